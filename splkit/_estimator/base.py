@@ -1,0 +1,175 @@
+"""The base of every classifier: scikit-learn's protocol, without importing scikit-learn."""
+
+import contextlib
+import copy
+import functools
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from splkit._estimator import parameters
+from splkit._estimator.inputs import as_features, as_weights, column_names
+from splkit._estimator.labels import as_labels
+from splkit._estimator.sparse import Features
+from splkit._jit.threads import Team
+from splkit._typing import Labels
+from splkit.exceptions import NotFittedError
+
+Self = TypeVar("Self", bound="Classifier")
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+class Classifier:
+    """Parameters, fitted state and scoring. A subclass's ``__init__`` only stores its arguments."""
+
+    n_jobs: int | None
+    classes_: Labels
+    n_features_in_: int
+    feature_names_in_: Labels
+
+    def predict(self, X: Any) -> Labels:
+        """Return the class of each row of ``X``."""
+        raise NotImplementedError
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy of ``predict(X)`` against ``y``."""
+        predicted = self.predict(X)
+        right = predicted == as_labels(y, len(predicted))
+        return float(np.average(right, weights=as_weights(sample_weight, len(right))))
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the parameters; if ``deep``, a nested estimator's too, as ``outer__inner``."""
+        params = {name: getattr(self, name) for name in _defaults(type(self))}
+        for outer, value in list(params.items()) if deep else ():
+            if _has_params(value):
+                params |= {f"{outer}__{name}": each for name, each in value.get_params().items()}
+        return params
+
+    def set_params(self: Self, **params: Any) -> Self:
+        """Set parameters, nested ones included, and return the estimator."""
+        for key in sorted(params, key=lambda key: "__" in key):
+            name, _, nested = key.partition("__")
+            if name not in _defaults(type(self)) or (
+                nested and not _has_params(getattr(self, name))
+            ):
+                raise ValueError(
+                    f"Invalid parameter {key!r} for {self!r}. "
+                    f"Valid parameters are: {sorted(self.get_params())}."
+                )
+            if nested:
+                getattr(self, name).set_params(**{nested: params[key]})
+            else:
+                setattr(self, name, params[key])
+        return self
+
+    def __repr__(self) -> str:
+        changed = (
+            f"{name}={value!r}"
+            for name, default in _defaults(type(self)).items()
+            if repr(value := getattr(self, name)) != repr(default)
+        )
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "classes_" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
+
+        return Tags(
+            estimator_type="classifier",
+            target_tags=TargetTags(required=True),
+            classifier_tags=ClassifierTags(),
+            input_tags=InputTags(sparse=True),
+        )
+
+    def _team(self) -> Team:
+        return Team(parameters.jobs(self.n_jobs))
+
+    @contextlib.contextmanager
+    def _fitting(self) -> Iterator[Team]:
+        """Forget the last fit for a new one. If that fails or is interrupted, restore it."""
+        before = self.__dict__
+        try:
+            self.__dict__ = {name: value for name, value in before.items() if name[-1] != "_"}
+            with self._team() as team:
+                yield team
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    def _remember_columns(self, X: Any, features: Features) -> None:
+        self.n_features_in_ = features.shape[1]
+        if (names := column_names(X)) is not None:
+            self.feature_names_in_ = names
+
+    def _require_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    def _new_features(self, X: Any) -> Features:
+        """Validate rows to predict against the columns that were fitted."""
+        self._require_fitted()
+        if hasattr(self, "feature_names_in_") and (names := column_names(X)) is not None:
+            _check_names(self.feature_names_in_, names)
+        features = as_features(X)
+        if features.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"X has {features.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        return features
+
+
+def only_if(switch: str) -> Callable[[Method], Method]:
+    """Hide a method while an attribute is false: scikit-learn asks ``hasattr`` what is on offer."""
+
+    def decorate(method: Method) -> Method:
+        def bind(estimator: Any) -> Any:
+            if not getattr(estimator, switch):
+                raise AttributeError(f"{method.__name__} is not available when {switch}=False.")
+            return method.__get__(estimator)
+
+        return cast(Method, property(bind, doc=method.__doc__))
+
+    return decorate
+
+
+def clone(estimator: Any) -> Any:
+    """Return an unfitted estimator with the same parameters."""
+    if hasattr(estimator, "__sklearn_clone__"):
+        return estimator.__sklearn_clone__()
+    if not _has_params(estimator):
+        return copy.deepcopy(estimator)
+    params = estimator.get_params(deep=False)
+    return type(estimator)(**{name: clone(value) for name, value in params.items()})
+
+
+def _has_params(value: Any) -> bool:
+    return hasattr(value, "get_params") and not isinstance(value, type)
+
+
+@functools.cache
+def _defaults(kind: type) -> dict[str, Any]:
+    return {name: each.default for name, each in inspect.signature(kind).parameters.items()}
+
+
+def _check_names(fitted: Labels, given: Labels) -> None:
+    if np.array_equal(fitted, given):
+        return
+    # The wording is scikit-learn's, because its checks and its users' tests match on it.
+    differences = {
+        "Feature names unseen at fit time:": set(given) - set(fitted),
+        "Feature names seen at fit time, yet now missing:": set(fitted) - set(given),
+    }
+    details = "".join(
+        heading + "\n" + "".join(f"- {name}\n" for name in sorted(names)[:5])
+        for heading, names in differences.items()
+        if names
+    )
+    raise ValueError(
+        "The feature names should match those that were passed during fit.\n"
+        + (details or "Feature names must be in the same order as they were in fit.\n")
+    )

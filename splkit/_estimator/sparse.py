@@ -1,0 +1,67 @@
+"""Sparse matrices without SciPy."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from splkit._typing import Indexes, Matrix, Vector
+
+
+@dataclass(frozen=True)
+class Csr:
+    """Compressed sparse rows, with sorted columns and no repeated or zero entries."""
+
+    values: Vector
+    columns: NDArray[np.int32]
+    offsets: Indexes
+    width: int
+
+    @classmethod
+    def from_scipy(cls, matrix: Any) -> "Csr":
+        """Copy a SciPy matrix of any format, through its own methods."""
+        matrix = matrix.tocsr().astype(np.float64)
+        matrix.check_format()  # Compiled code would follow a bad index out of bounds.
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
+        columns, offsets = matrix.indices.astype(np.int32), matrix.indptr.astype(np.int64)
+        return cls(matrix.data, columns, offsets, int(matrix.shape[1]))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self), self.width
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, rows: Indexes | slice) -> "Csr":
+        starts = self.offsets[:-1][rows]
+        counts = self.offsets[1:][rows] - starts
+        entries, offsets = ranges(starts, counts), np.append(0, np.cumsum(counts))
+        return Csr(self.values[entries], self.columns[entries], offsets, self.width)
+
+    def owners(self) -> Indexes:
+        """Return the row of each stored value."""
+        return np.repeat(np.arange(len(self)), np.diff(self.offsets))
+
+
+Features: TypeAlias = Matrix | Csr
+
+
+def is_scipy_sparse(X: Any) -> bool:
+    return hasattr(X, "tocsr")
+
+
+def densified(X: Features) -> Matrix:
+    """Return features as an array."""
+    if not isinstance(X, Csr):
+        return X
+    dense = np.zeros(X.shape)
+    dense[X.owners(), X.columns] = X.values
+    return dense
+
+
+def ranges(starts: Indexes, counts: Indexes) -> Indexes:
+    """Concatenate ``range(start, start + count)`` for each start and count."""
+    return np.repeat(starts + counts - np.cumsum(counts), counts) + np.arange(counts.sum())

@@ -1,0 +1,87 @@
+"""Gram matrices and weighted kernel sums, built tile by tile."""
+
+from typing import NamedTuple
+
+from splkit._jit.lanes import aligned, filled, fma, lane_count, load, total
+from splkit._jit.layout import DENSE, Centres, Rows
+from splkit._jit.policy import compiled
+from splkit._jit.tiles import TILE_ROWS, Kernel, fill_tile, tile_span
+from splkit._typing import Indexes, Matrix, Reals, Vector
+
+
+class Weights(NamedTuple):
+    """Coefficients of centres that come in groups, where each group feeds only some outputs.
+
+    Centre ``c`` of group ``g`` adds its kernel times ``values[k, c]`` to output ``targets[g, k]``.
+    """
+
+    values: Reals
+    """Flattened, with each row as long as the padded centres."""
+    bounds: Indexes
+    """Where each group starts, and the last one ends. All are whole lanes."""
+    targets: Indexes
+
+
+@compiled
+def fill_gram(kernel: Kernel, rows: Rows, index: Indexes, centres: Centres, gram: Reals) -> None:
+    """Write the kernel of ``rows[index]`` and the centres into ``gram``, a row each."""
+    count, span = gram.shape[1], tile_span(rows, centres)
+    tile = aligned(min(TILE_ROWS, len(index)) * span, gram)
+    for top in range(0, len(index), TILE_ROWS):
+        some = index[top : top + TILE_ROWS]
+        for start in range(0, count, span):
+            stop = min(start + span, count)
+            fill_tile(kernel, rows, some, centres, start, stop, tile, span)
+            for r in range(len(some)):
+                source, target = tile[r * span :], gram[top + r, start:stop]
+                for c in range(stop - start):
+                    target[c] = source[c]
+
+
+@compiled
+def add_sums(
+    kernel: Kernel, rows: Rows, index: Indexes, centres: Centres, weights: Weights, sums: Matrix
+) -> None:
+    """Add the weighted kernel sums of ``rows[index]`` to ``sums``, a row each."""
+    values, bounds, targets = weights
+    size, span, lanes = len(centres.norms), tile_span(rows, centres), lane_count(values)
+    tile = aligned(min(TILE_ROWS, len(index)) * span, values)
+    for top in range(0, len(index), TILE_ROWS):
+        some, group = index[top : top + TILE_ROWS], 0
+        for start in range(0, size, span):
+            stop = min(start + span, size)
+            fill_tile(kernel, rows, some, centres, start, stop, tile, span)
+            first = start
+            while first < stop:
+                while bounds[group + 1] <= first:
+                    group += 1
+                last = min(bounds[group + 1], stop)
+                for k in range(targets.shape[1]):
+                    for r in range(len(some)):
+                        running = filled(tile, 0.0)
+                        for c in range(first, last, lanes):
+                            entries = load(tile, r * span + c - start)
+                            running = fma(entries, load(values, k * size + c), running)
+                        sums[top + r, targets[group, k]] += total(running)
+                first = last
+
+
+@compiled
+def combine_rows(rows: Rows, index: Indexes, weights: Vector, combined: Vector) -> None:
+    """Add ``weights @ rows[index]`` to ``combined``: a linear kernel's centres, made one."""
+    for r, row in enumerate(index):
+        start = rows.offsets[row]
+        for k in range(start, rows.offsets[row + 1]):
+            column = k - start if rows.layout == DENSE else rows.columns[k]
+            combined[column] += weights[r] * rows.values[k]
+
+
+@compiled
+def fill_products(rows: Rows, index: Indexes, vector: Vector, products: Vector) -> None:
+    """Write ``rows[index] @ vector`` into ``products``."""
+    for r, row in enumerate(index):
+        start, product = rows.offsets[row], 0.0
+        for k in range(start, rows.offsets[row + 1]):
+            column = k - start if rows.layout == DENSE else rows.columns[k]
+            product += rows.values[k] * vector[column]
+        products[r] = product

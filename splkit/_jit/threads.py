@@ -1,0 +1,110 @@
+"""Threads for kernels that release the GIL.
+
+A team lives for one public call: a pool that outlived it would hang a forked child.
+"""
+
+import functools
+import math
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Costs are estimates, in nanoseconds on one core.
+_WORTH_SHARING = 250e3
+_LONGEST_TASK = 20e6  # Ctrl-C is heard between tasks.
+_TASKS_PER_THREAD = 4
+
+
+class Cancelled(BaseException):
+    """Ends a thread's work because another thread of its team failed or was interrupted."""
+
+
+class Team:
+    """The calling thread, and helpers that start when the first large job comes."""
+
+    def __init__(self, n_jobs: int | None = 1) -> None:
+        self._n_jobs = n_jobs
+        self._pool: ThreadPoolExecutor | None = None
+        self._failure: BaseException | None = None
+
+    def __enter__(self) -> "Team":
+        return self
+
+    def __exit__(self, _kind: Any, failure: BaseException | None, _traceback: Any) -> None:
+        self._failure = failure
+        if self._pool is not None:
+            self._pool.shutdown(cancel_futures=True)
+
+    @functools.cached_property
+    def size(self) -> int:
+        """The number of threads. As in joblib, -1 asks for every core and -2 for all but one."""
+        wanted = self._n_jobs or -1
+        return wanted if wanted > 0 else max(1, usable_cores() + 1 + wanted)
+
+    def checkpoint(self) -> None:
+        """Stop a long task if the rest of the team has stopped."""
+        if self._failure is not None:
+            raise Cancelled
+
+    def map(
+        self, task: Callable[[Item], Result], items: Sequence[Item], at_once: int | None = None
+    ) -> list[Result]:
+        """Return ``task(item)`` for each item, in order. A task may use the team in turn."""
+        results: list[Any] = [None] * len(items)
+        queue = iter(range(len(items)))
+
+        def work() -> None:
+            try:
+                for number in queue:
+                    self.checkpoint()
+                    results[number] = task(items[number])
+            except BaseException as failure:
+                self._failure = self._failure or failure
+
+        helpers = []
+        at_once = min(at_once or len(items), len(items))
+        if at_once > 1 and self.size > 1:
+            self._pool = self._pool or ThreadPoolExecutor(self.size - 1, "splkit")
+            helpers = [self._pool.submit(work) for _ in range(min(self.size, at_once) - 1)]
+        work()
+        for helper in helpers:
+            # A helper that has not started is busy with an outer task, so waiting could deadlock.
+            if not helper.cancel():
+                helper.result()
+        if self._failure is not None:
+            raise self._failure
+        return results
+
+    def split(self, task: Callable[[slice], object], count: int, cost_each: float) -> None:
+        """Call ``task`` on slices that cover ``range(count)``. Small jobs stay on this thread."""
+        cost = count * cost_each
+        if cost < _WORTH_SHARING:
+            task(slice(0, count))
+            return
+        shared = min(_TASKS_PER_THREAD * self.size, 2 * cost / _WORTH_SHARING)
+        # The engine works on four rows at a time.
+        step = 4 * math.ceil(count / max(shared, cost / _LONGEST_TASK) / 4)
+        self.map(task, [slice(start, min(start + step, count)) for start in range(0, count, step)])
+
+
+def usable_cores() -> int:
+    """Count the cores that affinity, a container's quota and thread variables leave us."""
+    affinity = getattr(os, "sched_getaffinity", None)
+    cores = len(affinity(0)) if affinity else os.cpu_count() or 1
+    settings = (os.environ.get(name, "") for name in ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS"))
+    limits = (int(setting) for setting in settings if setting.isdecimal() and int(setting))
+    return min(cores, _container_cores() or cores, *limits)
+
+
+@functools.cache
+def _container_cores() -> int | None:
+    try:
+        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
+        return math.ceil(int(quota) / int(period))
+    except (OSError, ValueError):  # No control group, or a quota of "max".
+        return None

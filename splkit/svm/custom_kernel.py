@@ -1,0 +1,45 @@
+"""Kernels that the user computes: a precomputed matrix, or a function that returns one."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from splkit._estimator.inputs import as_matrix
+from splkit._estimator.sparse import is_scipy_sparse
+from splkit._typing import Matrix
+
+
+def as_samples(X: Any) -> Any:
+    """Return a kernel function's input in a form that can be indexed. It need not be numeric."""
+    if is_scipy_sparse(X):
+        return X.tocsr()
+    try:
+        samples = np.asarray(X)
+    except ValueError:  # Sequences of different lengths.
+        return np.fromiter(X, dtype=object)
+    return as_matrix(X) if is_numeric(samples) else samples
+
+
+def is_numeric(samples: Any) -> bool:
+    """Say whether samples are the rows of a matrix, as opposed to texts, graphs or the like."""
+    return samples.ndim == 2 and samples.dtype.kind in "biuf"
+
+
+def evaluate(kernel: Callable[[Any, Any], Any], left: Any, right: Any) -> Matrix:
+    """Call a kernel function, and check what it returns."""
+    values = kernel(left, right)
+    gram = as_matrix(values.toarray() if is_scipy_sparse(values) else values, "The kernel's result")
+    if gram.shape != (expected := (left.shape[0], right.shape[0])):
+        raise ValueError(f"The kernel function returned shape {gram.shape}; expected {expected}.")
+    return gram
+
+
+def as_precomputed(X: Any) -> Matrix:
+    """Validate the Gram matrix of the training rows."""
+    gram = as_matrix(X)
+    if gram.shape[0] != gram.shape[1]:
+        raise ValueError(
+            f"A precomputed kernel must be a square matrix, but X has shape {gram.shape}."
+        )
+    return gram

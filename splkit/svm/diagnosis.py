@@ -1,0 +1,58 @@
+"""Say why a fit stopped short of its tolerance."""
+
+from typing import Any
+
+import numpy as np
+
+from splkit._estimator.inputs import name_column
+from splkit._estimator.sparse import Features
+from splkit._jit.layout import TABLE
+from splkit._jit.tiles import LINEAR, RBF
+from splkit.geometry.distinct import moments
+from splkit.svm.pairs import Problem, Solution
+from splkit.svm.solver import Solver
+
+_LARGE_COLUMN = 30.0
+_FINEST_TOL = 1e-10
+
+
+def explain(solver: Solver, problem: Problem, solution: Solution, X: Features, given: Any) -> str:
+    """Describe an unconverged solution of ``X``, which the user passed as ``given``."""
+    worst = solution.gaps.argmax()
+    outcome = (
+        f"The solver stopped after {solution.steps[worst]:,} steps with a KKT gap of "
+        f"{solution.gaps[worst]:.3g}, above tol={solver.tol:g}."
+    )
+    causes = [_scaling(solver, problem, X, given)]
+    if solution.steps[worst] >= solver.max_iter >= 0:
+        causes.append(f"It reached max_iter={solver.max_iter}: raise that, or set it to -1.")
+    elif solver.tol < _FINEST_TOL:
+        causes.append("That is finer than float64 can resolve here: raise tol.")
+    elif not causes[0]:
+        largest = problem.costs.max()
+        causes.append(
+            f"The likely cause is C times the weights, up to {largest:g}: lower C, or raise tol."
+        )
+    return " ".join([outcome, *filter(None, causes)])
+
+
+def _scaling(solver: Solver, problem: Problem, X: Features, given: Any) -> str:
+    kind = solver.gram.kernel.kind
+    if kind == RBF:
+        return ""
+    if solver.gram.encoding.layout == TABLE:
+        largest = np.abs(solver.gram.diagonal[problem.index]).max()
+        return (
+            f"The kernel's values reach {largest:.3g}: scale them."
+            if largest > _LARGE_COLUMN**2
+            else ""
+        )
+    mean, variance = moments(X, problem.index, np.ones(len(problem.index)))
+    sizes = np.sqrt(variance if kind == LINEAR else variance + mean**2)
+    column = int(sizes.argmax())
+    if sizes[column] < _LARGE_COLUMN:
+        return ""
+    return (
+        f"The likely cause is badly scaled {name_column(given, column)}, whose mean is "
+        f"{mean[column]:.3g} and standard deviation {variance[column] ** 0.5:.3g}: standardise the features."
+    )

@@ -1,0 +1,114 @@
+"""One-vs-one: a dual for each pair of classes, and the votes that they cast.
+
+Pair ``(i, j)``, with ``i < j``, is positive for class ``i``. Coefficients are held as LIBSVM holds
+them, in a ``(classes - 1, rows)`` matrix: a row's column lists its pairs with each other class.
+"""
+
+import dataclasses
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from splkit._estimator.sparse import ranges
+from splkit._jit.votes import tally
+from splkit._typing import Indexes, Matrix, Vector
+from splkit.geometry.basis import entry_cost
+from splkit.svm.dual import certificates, cold
+from splkit.svm.solver import Solver
+
+_BATCH_ROWS = 4096  # Small pairs are solved many to a call.
+_WORTH_THREADS = 2e6  # Nanoseconds for the pairs' whole Gram matrices, of which a part is needed.
+
+
+class Problem(NamedTuple):
+    """Training rows, sorted by class."""
+
+    index: Indexes
+    sizes: Indexes
+    """The number of rows in each class."""
+    costs: Vector
+
+
+class Solution(NamedTuple):
+    """The coefficient matrix, and the rest with one entry per pair."""
+
+    coefficients: Matrix
+    gaps: Vector
+    intercepts: Vector
+    objectives: Vector
+    steps: Indexes
+
+
+@functools.cache
+def pairs(n_classes: int) -> tuple[Indexes, Indexes]:
+    """Return the first and the second class of every pair."""
+    first, second = np.triu_indices(n_classes, 1)
+    return first, second
+
+
+@functools.cache
+def pairs_of_each_class(n_classes: int) -> Indexes:
+    """Return the pair that each row of the coefficient matrix feeds, for each class."""
+    first, second = pairs(n_classes)
+    numbers = np.empty((n_classes, n_classes - 1), np.int64)
+    numbers[first, second - 1] = numbers[second, first] = np.arange(len(first))
+    return numbers
+
+
+def members(sizes: Indexes, numbers: Indexes) -> tuple[tuple[Indexes, Indexes], Vector]:
+    """Return the places in the coefficient matrix, and the signs, of some pairs' variables."""
+    first, second = (classes[numbers] for classes in pairs(len(sizes)))
+    sides = np.array([first, second]).T.ravel()
+    opponents = np.array([second - 1, first]).T.ravel()
+    counts = sizes[sides]
+    signs = np.repeat(1.0 - 2 * (np.arange(len(sides)) % 2), counts)
+    return (np.repeat(opponents, counts), ranges((np.cumsum(sizes) - sizes)[sides], counts)), signs
+
+
+def solve_pairs(solver: Solver, problem: Problem, guess: Matrix | None = None) -> Solution:
+    """Solve every pair's dual, starting from a coefficient matrix if one is given."""
+    first, second = pairs(len(problem.sizes))
+    lengths = problem.sizes[first] + problem.sizes[second]
+    coefficients = np.zeros((len(problem.sizes) - 1, len(problem.index)))
+    findings, steps = np.empty((3, len(first))), np.empty(len(first), np.int64)
+
+    def solve(numbers: Indexes) -> None:
+        places, signs = members(problem.sizes, numbers)
+        dual = cold(problem.index[places[1]], signs, problem.costs[places[1]])
+        bounds = np.append(0, np.cumsum(lengths[numbers]))
+        steps[numbers] = solver.solve_all(dual, bounds, None if guess is None else guess[places])
+        coefficients[places], findings[:, numbers] = dual.beta, certificates(dual, bounds).T
+
+    if len(first) == 1:
+        solve(np.zeros(1, np.int64))
+    else:
+        solver, at_once = _share_cache(solver, lengths)
+        solver.team.map(solve, _batches(lengths), at_once)
+    return Solution(coefficients, findings[0], findings[1], findings[2], steps)
+
+
+def _batches(lengths: Indexes) -> list[Indexes]:
+    """Group the pairs, longest first so that the threads finish together."""
+    order = np.argsort(-lengths, kind="stable")
+    batch = np.cumsum(np.minimum(lengths[order], _BATCH_ROWS)) // _BATCH_ROWS
+    return np.split(order, np.flatnonzero(np.diff(batch)) + 1)
+
+
+def _share_cache(solver: Solver, lengths: Indexes) -> tuple[Solver, int]:
+    """Return a solver for one of several threads, and how many of those the cache has room for.
+
+    The block size may not depend on the number of threads, or the result's bits would.
+    """
+    shared, rows = dataclasses.replace(solver, cache_size=solver.cache_size / 2), solver.gram.double
+    if (lengths**2).sum() * entry_cost(rows) < _WORTH_THREADS:
+        return shared, 1
+    block = min(int(lengths.max()), shared.block_size(rows))
+    return shared, max(2, int(solver.cache_size * 2**20 / (8 * block**2)))
+
+
+def vote(decisions: Matrix, n_classes: int, margins: bool = True) -> Matrix:
+    """Return each class's votes, plus a term under a third that grows with its summed margins."""
+    scores = np.empty((len(decisions), n_classes))
+    tally(decisions, margins, scores)
+    return scores

@@ -1,0 +1,65 @@
+"""Turn an SVC's parameters into a kernel and a cost per row."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from splkit._estimator import parameters
+from splkit._estimator.sparse import Features
+from splkit._jit.tiles import LINEAR, POLY, RBF, SIGMOID, Kernel
+from splkit._typing import Indexes, Labels, Vector
+from splkit.geometry.distinct import moments
+
+KINDS = {"linear": LINEAR, "poly": POLY, "rbf": RBF, "sigmoid": SIGMOID}
+
+
+def resolve_kernel(
+    name: str, gamma: Any, coef0: Any, degree: Any, X: Features, index: Indexes, weights: Vector
+) -> Kernel:
+    """Return the kernel that the parameters mean for the weighted rows ``X[index]``."""
+    kind, degree = KINDS[name], parameters.integer("degree", degree, 0)
+    if not isinstance(gamma, str):
+        gamma = parameters.number("gamma", gamma, 0)
+    elif parameters.choice("gamma", gamma, ("scale", "auto")) == "auto" or kind == LINEAR:
+        gamma = 1 / X.shape[1]
+    else:
+        gamma = scale_gamma(X, index, weights)
+    return Kernel(
+        kind,
+        1.0 if kind == LINEAR else gamma,
+        parameters.number("coef0", coef0),
+        degree if kind == POLY else 1,
+    )
+
+
+def scale_gamma(X: Features, index: Indexes, weights: Vector) -> float:
+    """Return ``1 / (n_features * X.var())``, with each row counted by its weight."""
+    mean, variance = moments(X, index, weights)
+    spread = float(variance.sum() + ((mean - mean.sum() / len(mean)) ** 2).sum())
+    return 1 / spread if spread > 1e-300 else 1.0
+
+
+def resolve_class_weight(
+    class_weight: Any, classes: Labels, codes: Indexes, weights: Vector
+) -> Vector:
+    """Return each class's multiplier of ``C``."""
+    if class_weight is None:
+        return np.ones(len(classes))
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        totals = np.bincount(codes, weights, len(classes))
+        even = totals.sum() / np.count_nonzero(totals)
+        return np.divide(even, totals, out=np.zeros(len(classes)), where=totals > 0)
+    if not isinstance(class_weight, Mapping):
+        raise ValueError(f"class_weight must be a dict, 'balanced' or None; got {class_weight!r}.")
+    labels = classes.tolist()
+    unknown = [label for label in class_weight if label not in labels]
+    # A fold of cross-validation may lack a class. With a class left over too, it is a misspelling.
+    if unknown and any(label not in class_weight for label in labels):
+        raise ValueError(f"class_weight names {unknown}, which are not among the classes {labels}.")
+    return np.array(
+        [
+            parameters.number(f"class_weight[{label!r}]", class_weight.get(label, 1), 0)
+            for label in labels
+        ]
+    )

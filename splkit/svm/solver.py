@@ -1,0 +1,227 @@
+"""The driver of the dual solver.
+
+One rule, applied at every scale: pick the variables that most want to move, solve for those
+with the rest fixed, then update the rest's residuals once for the net change. Sets that fit the
+cache go to compiled SMO. The descent runs in float32 where that is smooth enough, and its result
+is always checked, and if need be finished, in float64.
+"""
+
+import itertools
+import math
+import threading
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from splkit._jit.lanes import aligned, padded
+from splkit._jit.layout import Rows
+from splkit._jit.smo import solve_blocks
+from splkit._jit.threads import Team
+from splkit._typing import Indexes, Mask, Reals, Vector
+from splkit.geometry.basis import entry_cost
+from splkit.svm.dual import Dual, certificates, certify, feasible_start, take
+from splkit.svm.gram import Gram
+from splkit.svm.working_set import Candidates
+
+# A subset is solved until its gap is this share of the whole's.
+_ROUGHLY = 0.1  # Variables outside it still want to move.
+_NEARLY_ALL = 0.02  # It holds every variable that does.
+
+_SMALLEST_BLOCK = 128
+_FEWEST_STEPS = 20_000
+_CHEAP_GRAM = 0.8e6  # Nanoseconds.
+_LONGEST_CALL = 0.4e9  # Nanoseconds. Ctrl-C is heard between compiled calls.
+
+_AIM = 0.8  # Aiming this far under tol leaves room for rounding, so the check mostly passes.
+_NEGLIGIBLE = 0.01  # Of tol.
+_FINEST_SINGLE = 1e-4
+_ROUGHEST_ENTRY = 0.05
+_ROUGHEST_TERM = 1e-3
+_REFINEMENTS = 8
+
+
+@dataclass
+class Solver:
+    """Solves duals over one Gram matrix. Several threads may use it at once."""
+
+    gram: Gram
+    team: Team
+    tol: float = 1e-3
+    max_iter: int = -1
+    cache_size: float = 200.0
+    """Megabytes for each thread's block of the Gram matrix."""
+    shrinking: bool = True
+    verbose: bool = False
+    _scratch: threading.local = field(default_factory=threading.local)
+
+    def solve_all(self, dual: Dual, bounds: Indexes, guess: Vector | None = None) -> Indexes:
+        """Solve duals that are laid end to end, in place, and return the steps that each took."""
+        sizes = bounds[1:] - bounds[:-1]
+        steps, unsolved = np.zeros(len(sizes), np.int64), np.arange(len(sizes))
+        if guess is None and self._needs_no_driver(dual, size := int(sizes.max())):
+            steps = self._smo(self.gram.double, dual, bounds, _AIM * self.tol, self._limit(size))
+            unsolved = np.flatnonzero(certificates(dual, bounds)[:, 0] > self.tol)
+        for number in unsolved:
+            part = slice(bounds[number], bounds[number + 1])
+            start = None if guess is None else guess[part]
+            steps[number] = self.solve(take(dual, part), start, int(steps[number]))
+        return steps
+
+    def solve(self, dual: Dual, guess: Vector | None = None, steps: int = 0) -> int:
+        """Solve a dual in place, from ``guess`` if given, and return the steps taken in all."""
+        if not len(dual.index):
+            return steps
+        rows, limit = self._fastest_rows(dual), self._limit(len(dual.index))
+        if guess is not None:
+            self._move(rows, dual, feasible_start(dual, guess))
+        noise = np.zeros(len(dual.index))
+        for _ in range(_REFINEMENTS):
+            aim, allowance = _AIM * self.tol, limit - steps
+            if rows is not self.gram.double:
+                # Rounding may stall float32, so it never gets the last of the steps.
+                aim, allowance = max(aim, _FINEST_SINGLE), allowance // 2
+            before = np.abs(dual.beta)
+            taken = self._descend(rows, dual, aim, allowance, self.verbose)
+            steps += taken
+            noise += self._noise(rows, dual, np.maximum(before, np.abs(dual.beta)), taken)
+            if self._verified_gap(dual, noise) <= self.tol or steps >= limit:
+                break
+            rows = self.gram.double
+        return steps
+
+    def block_size(self, rows: Rows) -> int:
+        """Return the most variables that SMO takes at once.
+
+        A step's time grows with the block, but a larger block recomputes fewer kernel values.
+        """
+        cost = entry_cost(rows)
+        fastest = 2000 * math.sqrt(0.6 + 2.75 * cost)
+        cached = math.sqrt(self.cache_size * 2**20 / rows.values.itemsize)
+        return int(max(_SMALLEST_BLOCK, min(fastest, cached, math.sqrt(_LONGEST_CALL / cost))))
+
+    # Descent
+
+    def _descend(
+        self, rows: Rows, dual: Dual, tol: float, allowance: int, verbose: bool = False
+    ) -> int:
+        """Bring the gap down to ``tol``, or spend the allowance. Return the steps taken."""
+        size, block, steps = len(dual.index), self.block_size(rows), 0
+        for turn in itertools.count():
+            self.team.checkpoint()
+            certificate = certify(dual)
+            if verbose:
+                print(f"{size:,} rows, {steps:,} steps: KKT gap {certificate.gap:.3g}", flush=True)
+            if certificate.gap <= tol or steps >= allowance:
+                break
+            chosen, share = None, 0.0
+            if size > block or (turn and size > _SMALLEST_BLOCK):
+                candidates = Candidates(dual, certificate)
+                if self.shrinking and np.count_nonzero(candidates.live) <= size // 2:
+                    chosen, share = candidates.live, _NEARLY_ALL
+                elif size > block:
+                    count = max(min(block, size // 2), size // 3)
+                    chosen, share = candidates.best(count, turn), _ROUGHLY
+            if chosen is None:
+                taken = int(self._smo(rows, dual, np.array([0, size]), tol, allowance - steps)[0])
+            else:
+                aim = max(tol, share * certificate.gap)
+                taken = self._descend_on(rows, dual, chosen, aim, allowance - steps)
+            if not taken:
+                break
+            steps += taken
+        return steps
+
+    def _descend_on(self, rows: Rows, dual: Dual, chosen: Mask, tol: float, allowance: int) -> int:
+        inside, outside = np.flatnonzero(chosen), np.flatnonzero(~chosen)
+        part = take(dual, inside)
+        steps = self._descend(rows, part, tol, allowance)
+        change = part.beta - dual.beta[inside]
+        dual.beta[inside], dual.residual[inside] = part.beta, part.residual
+        dual.residual[outside] -= self._product(rows, dual.index[outside], part.index, change)
+        return steps
+
+    def _smo(self, rows: Rows, dual: Dual, bounds: Indexes, tol: float, allowance: int) -> Indexes:
+        """Run SMO on each block for long enough to repay its Gram matrix, but not much longer.
+
+        By then most variables have settled, and a smaller block takes cheaper steps.
+        """
+        size = padded(max(int((bounds[1:] - bounds[:-1]).max()), 1), rows.values)
+        worthwhile = max(size * (8 + 14 * entry_cost(rows)), _FEWEST_STEPS)
+        steps = np.full(len(bounds) - 1, int(min(allowance, worthwhile, 2 * _LONGEST_CALL / size)))
+        gram = self.gram
+        solve_blocks(
+            gram.kernel, rows, gram.diagonal, dual, bounds, tol, steps, self._cache(rows, size)
+        )
+        return steps
+
+    def _cache(self, rows: Rows, size: int) -> Reals:
+        """Return this thread's space for a block. Fresh pages cost more than the kernel values."""
+        space = getattr(self._scratch, "space", None)
+        if space is None or space.dtype != rows.values.dtype or len(space) < size**2:
+            widest = padded(min(self.block_size(rows), len(rows.norms)), rows.values)
+            self._scratch.space = space = aligned(max(size, widest) ** 2, rows.values)
+        return space
+
+    def _move(self, rows: Rows, dual: Dual, beta: Vector) -> None:
+        dual.residual[:] -= self._product(rows, dual.index, dual.index, beta - dual.beta)
+        dual.beta[:] = beta
+
+    def _product(self, rows: Rows, index: Indexes, sources: Indexes, weights: Vector) -> Vector:
+        used = np.flatnonzero(weights)
+        return self.gram.product(rows, index, sources[used], weights[used], self.team)
+
+    def _limit(self, size: int) -> int:
+        """Return the steps allowed. Without ``max_iter``, a hopeless problem must still end."""
+        return self.max_iter if self.max_iter >= 0 else 10_000_000 + 5000 * size
+
+    # Precision
+
+    def _needs_no_driver(self, dual: Dual, size: int) -> bool:
+        """Say whether blocks of this size are best solved in float64, and then need no check."""
+        rows = self.gram.double
+        if size**2 * entry_cost(rows) > _CHEAP_GRAM or size > self.block_size(rows):
+            return False
+        roughest = self.gram.roughness(rows, dual.index).max(initial=0)
+        heaviest = (dual.upper - dual.lower).max(initial=0)
+        return bool(
+            roughest**2 * (1 + heaviest * size) * math.sqrt(_FEWEST_STEPS) < _NEGLIGIBLE * self.tol
+        )
+
+    def _fastest_rows(self, dual: Dual) -> Rows:
+        single = self.gram.single
+        if single is None:
+            return self.gram.double
+        errors = self.gram.roughness(single, dual.index) ** 2
+        smooth = (
+            errors.max() < _ROUGHEST_ENTRY
+            and np.mean(errors * (dual.upper - dual.lower)) < _ROUGHEST_TERM
+        )
+        return single if smooth else self.gram.double
+
+    def _noise(self, rows: Rows, dual: Dual, sizes: Vector, steps: int) -> Vector:
+        """Bound the rounding error that a descent left in each residual, with much to spare."""
+        roughness, drift = self.gram.roughness(rows, dual.index), math.sqrt(100 + steps)
+        from_kernel = roughness * (roughness * sizes).sum()
+        from_updates = float(np.finfo(rows.values.dtype).eps) * drift * (4 + np.abs(dual.residual))
+        # Each step also rounds β, which is float64: that only shows beside float64 kernel values.
+        return from_updates + from_kernel * (drift if rows is self.gram.double else 1)
+
+    def _verified_gap(self, dual: Dual, noise: Vector) -> float:
+        """Recompute in float64 each residual that could set the gap, and return that gap."""
+        while True:
+            gap, intercept, _ = certify(dual)
+            if noise.max() < _NEGLIGIBLE * self.tol and gap < (1 - 2 * _NEGLIGIBLE) * self.tol:
+                return gap
+            pull = dual.residual - intercept
+            could_top = (dual.beta < dual.upper) & (pull + noise > -gap)
+            could_bottom = (dual.beta > dual.lower) & (pull - noise < gap)
+            doubtful = np.flatnonzero((could_top | could_bottom) & (noise > 0))
+            if not len(doubtful):
+                return gap
+            index = dual.index[doubtful]
+            exact = dual.signs[doubtful] - self._product(
+                self.gram.double, index, dual.index, dual.beta
+            )
+            if (np.abs(exact - dual.residual[doubtful]) > noise[doubtful] / 2).any():
+                noise[noise > 0] = np.inf  # The bound has failed, so trust no other row either.
+            dual.residual[doubtful], noise[doubtful] = exact, 0

@@ -1,0 +1,54 @@
+"""A solution as users see it: coefficients of their own rows, repeats included."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from splkit._jit.scans import pour
+from splkit._typing import Indexes, Matrix, Vector
+from splkit.geometry.distinct import Distinct
+from splkit.svm.pairs import Problem, pairs_of_each_class
+
+
+class Support(NamedTuple):
+    """The support vectors, in order of class and then of row, with signs as in ``pairs``."""
+
+    rows: Indexes
+    coefficients: Matrix
+    costs: Vector
+    n_training_rows: int
+
+
+def spread(
+    merged: Matrix, problem: Problem, distinct: Distinct, codes: Indexes, costs: Vector
+) -> Support:
+    """Share each merged row's coefficients among its copies, filling one box before the next."""
+    coefficients = merged
+    if len(distinct.starts) < len(distinct.members):
+        coefficients = np.zeros((len(merged), len(distinct.members)))
+        pour(merged, problem.costs, distinct.counts, costs[distinct.members], coefficients)
+    used = np.flatnonzero(coefficients.any(axis=0))
+    rows = distinct.members[used]
+    order = np.argsort(codes[rows] * len(codes) + rows)
+    return Support(rows[order], coefficients[:, used[order]], costs[rows[order]], len(codes))
+
+
+def gather(support: Support, distinct: Distinct, costs: Vector) -> Matrix:
+    """Guess the merged rows' coefficients under new costs, from an earlier fit to the same rows."""
+    coefficients, new_costs = support.coefficients, costs[support.rows]
+    at_bound = np.abs(coefficients) == support.costs
+    coefficients = np.where(at_bound, np.sign(coefficients) * new_costs, coefficients)
+    runs = distinct.runs(len(costs))[support.rows]
+    # Run -1 holds the rows that have lost their weight.
+    return np.array(
+        [np.bincount(runs + 1, row, len(distinct.starts) + 1)[1:] for row in coefficients]
+    )
+
+
+def linear_weights(dual_coef: Matrix, vectors: Any, n_support: Indexes) -> Matrix:
+    """Return each pair's weight vector. ``vectors`` is an array or a SciPy matrix."""
+    targets, stops = pairs_of_each_class(len(n_support)), np.cumsum(n_support)
+    weights = np.zeros((targets.max() + 1, vectors.shape[1]))
+    for own, start, stop in zip(targets, stops - n_support, stops, strict=True):
+        weights[own] += dual_coef[:, start:stop] @ vectors[start:stop]
+    return weights

@@ -1,0 +1,345 @@
+"""The support vector classifier."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from splkit._estimator import parameters
+from splkit._estimator.base import Classifier, only_if
+from splkit._estimator.inputs import as_features, as_weights
+from splkit._estimator.labels import as_labels, encode, require_two_classes
+from splkit._estimator.sparse import Csr, Features, is_scipy_sparse
+from splkit._jit.threads import Team
+from splkit._typing import Indexes, Labels, Matrix, Vector
+from splkit.exceptions import ConvergenceWarning, NotFittedError
+from splkit.geometry.distinct import Distinct, distinct_rows
+from splkit.geometry.expansion import Expansion, Groups
+from splkit.svm import calibration
+from splkit.svm.custom_kernel import as_precomputed, as_samples, evaluate, is_numeric
+from splkit.svm.diagnosis import explain
+from splkit.svm.gram import Gram
+from splkit.svm.pairs import Problem, Solution, pairs_of_each_class, solve_pairs, vote
+from splkit.svm.settings import KINDS, resolve_class_weight, resolve_kernel
+from splkit.svm.solver import Solver
+from splkit.svm.support import Support, gather, linear_weights, spread
+
+_DECISIONS_AT_ONCE = 2**19
+
+
+class SVC(Classifier):
+    """A weighted kernel support vector machine, with the interface of scikit-learn's ``SVC``.
+
+    For each pair of classes it minimises ``½|w|² + C Σ_i s_i max(0, 1 − y_i f(x_i))``, where
+    ``s_i`` is the row's sample weight times its class weight.
+
+    Parameters
+    ----------
+    C : float
+        The cost of a margin violation. Smaller values give a smoother model.
+    kernel : {"rbf", "linear", "poly", "sigmoid", "precomputed"} or callable
+        A callable takes two collections of samples and returns their Gram matrix.
+    degree : int
+        The degree of the polynomial kernel ``(gamma x·z + coef0) ** degree``.
+    gamma : {"scale", "auto"} or float
+        "scale" is ``1 / (n_features * X.var())``, with rows counted by their sample weights.
+        "auto" is ``1 / n_features``.
+    coef0 : float
+        The constant in the polynomial and sigmoid kernels.
+    shrinking : bool
+        Whether the solver sets settled variables aside. It changes the time, not the optimum.
+    probability : bool
+        Whether to calibrate ``predict_proba``, by five-fold cross-validation.
+    tol : float
+        The largest KKT gap that counts as solved.
+    cache_size : float
+        The most megabytes to spend on kernel values.
+    class_weight : dict, "balanced" or None
+        A multiplier of ``C`` for each class. "balanced" gives each class the same total weight.
+    verbose : bool
+        Whether to print the solver's progress.
+    max_iter : int
+        The most solver steps for each pair of classes. With -1, the solver gives up, with a
+        warning, only after ten million steps plus 5,000 for each row.
+    decision_function_shape : {"ovr", "ovo"}
+        Whether ``decision_function`` has a column for each class, or for each pair.
+    break_ties : bool
+        Whether tied votes go to the class with the largest margins, or to the first class.
+    random_state : int, Generator, RandomState or None
+        Draws the folds for ``probability``. None is a fixed seed.
+    warm_start : bool
+        Whether a refit on the same rows, with other weights or ``C``, starts from this solution.
+    n_jobs : int or None
+        The number of threads. None means every core that the process may use.
+
+    Attributes
+    ----------
+    classes_, class_weight_, n_support_ : ndarray of shape (n_classes,)
+        The labels, their multipliers of ``C``, and their numbers of support vectors.
+    support_ : ndarray of shape (n_support_vectors,)
+        The training rows that are support vectors, grouped by class.
+    support_vectors_ : array or sparse matrix of shape (n_support_vectors, n_features)
+        Those rows. Empty for a precomputed kernel.
+    dual_coef_ : ndarray of shape (n_classes - 1, n_support_vectors)
+        Their coefficients, in scikit-learn's layout.
+    intercept_, n_iter_ : ndarray of shape (n_pairs,)
+        Each pair's constant term and number of solver steps.
+    kkt_gap_, dual_objective_ : ndarray of shape (n_pairs,)
+        Each pair's certificate: its KKT gap in float64, and the ``½ βᵀKβ − yᵀβ`` that it reached.
+    gamma_ : float
+        The value that ``gamma`` came to.
+    fit_status_ : int
+        0 if every gap is within ``tol``, otherwise 1.
+    """
+
+    def __init__(
+        self,
+        C: float = 1.0,
+        *,
+        kernel: str | Callable[[Any, Any], Any] = "rbf",
+        degree: int = 3,
+        gamma: str | float = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool = False,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        class_weight: Mapping[Any, float] | str | None = None,
+        verbose: bool = False,
+        max_iter: int = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = True,
+        random_state: Any = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.C = C
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.shrinking = shrinking
+        self.probability = probability
+        self.tol = tol
+        self.cache_size = cache_size
+        self.class_weight = class_weight
+        self.verbose = verbose
+        self.max_iter = max_iter
+        self.decision_function_shape = decision_function_shape
+        self.break_ties = break_ties
+        self.random_state = random_state
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "SVC":
+        """Fit to rows ``X`` and labels ``y``. A weight of ``k`` equals ``k`` copies of its row."""
+        self._check_parameters()
+        earlier = self._support() if self.warm_start and self.__sklearn_is_fitted__() else None
+        with self._fitting() as team:
+            samples, features = self._training_data(X)
+            classes, codes = encode(as_labels(y, len(features)))
+            weights = as_weights(sample_weight, len(features))
+            self.class_weight_ = resolve_class_weight(self.class_weight, classes, codes, weights)
+            prices = (self.C * self.class_weight_)[codes]
+            costs = weights * prices
+            self._has_weight = require_two_classes(classes, codes, costs) > 0
+
+            distinct = self._merge(features, np.flatnonzero(costs), codes)
+            index, mass = distinct.index, distinct.total(weights)
+            problem = Problem(
+                index, np.bincount(codes[index], minlength=len(classes)), mass * prices[index]
+            )
+            solver = self._solver(features, index, mass, team)
+            guess = None
+            if earlier and (earlier.n_training_rows, len(earlier.coefficients) + 1) == (
+                len(codes),
+                len(classes),
+            ):
+                guess = gather(earlier, distinct, costs)
+            solution = solve_pairs(solver, problem, guess)
+
+            self.classes_ = classes
+            self._keep_support(
+                spread(solution.coefficients, problem, distinct, codes, costs), codes
+            )
+            self._keep_model(solution, solver.gram, samples, features)
+            self._slopes = None
+            if self.probability:
+                random = parameters.generator(self.random_state)
+                self._slopes = calibration.fit_slopes(
+                    solver, problem, solution.coefficients, mass, random
+                )
+            if self.verbose:
+                print(f"{len(self.support_):,} support vectors after {self.n_iter_.sum():,} steps")
+            if self.fit_status_:
+                message = explain(solver, problem, solution, features, X)
+                warnings.warn(ConvergenceWarning(message), stacklevel=2)
+        return self
+
+    def decision_function(self, X: Any) -> Matrix:
+        """Return scores of ``X``: positive for ``classes_[1]`` if there are two classes.
+
+        With more, there is a column for each class or each pair: see ``decision_function_shape``.
+        """
+        return self._from_decisions(X, self._scores)
+
+    def predict(self, X: Any) -> Labels:
+        """Return the class of each row of ``X``."""
+        winners = self._from_decisions(X, self._winners)
+        return self.classes_[winners]
+
+    @only_if("probability")
+    def predict_proba(self, X: Any) -> Matrix:
+        """Return class probabilities. The likeliest class is always the one ``predict`` gives."""
+        return self._from_decisions(X, self._probabilities)
+
+    @only_if("probability")
+    def predict_log_proba(self, X: Any) -> Matrix:
+        """Return the logarithm of ``predict_proba(X)``."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    @property
+    def coef_(self) -> Any:
+        """The linear kernel's weight vector for each pair; sparse if the training rows were."""
+        if self.kernel != "linear":
+            raise AttributeError("coef_ is only available when using a linear kernel.")
+        self._require_fitted()
+        vectors, weights = self.support_vectors_, self._expansion.centres
+        if self._expansion.coefficients is not None:
+            weights = linear_weights(self.dual_coef_, vectors, self.n_support_)
+        return type(vectors)(weights) if is_scipy_sparse(vectors) else weights.copy()
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        return tags
+
+    # Fitting
+
+    def _check_parameters(self) -> None:
+        if not callable(self.kernel):
+            parameters.choice("kernel", self.kernel, [*KINDS, "precomputed"])
+        for name in ("C", "tol", "cache_size"):
+            parameters.positive(name, getattr(self, name))
+        for name in ("shrinking", "probability", "break_ties", "warm_start"):
+            parameters.flag(name, getattr(self, name))
+        parameters.integer("max_iter", self.max_iter, -1)
+        parameters.choice("decision_function_shape", self.decision_function_shape, ("ovr", "ovo"))
+
+    @property
+    def _is_built_in(self) -> bool:
+        return isinstance(self.kernel, str) and self.kernel in KINDS
+
+    def _training_data(self, X: Any) -> tuple[Any, Features]:
+        """Return what support vectors are taken from, and what the solver reads."""
+        if callable(self.kernel):
+            samples = as_samples(X)
+            if is_numeric(samples):
+                self._remember_columns(X, samples)
+            return samples, evaluate(self.kernel, samples, samples)
+        features = as_features(X) if self._is_built_in else as_precomputed(X)
+        self._remember_columns(X, features)
+        return X.tocsr() if is_scipy_sparse(X) else features, features
+
+    def _merge(self, features: Features, kept: Indexes, codes: Indexes) -> Distinct:
+        if self._is_built_in:
+            return distinct_rows(features, kept, codes)
+        return Distinct(kept[np.argsort(codes[kept], kind="stable")], np.arange(len(kept)))
+
+    def _solver(self, features: Features, index: Indexes, weights: Vector, team: Team) -> Solver:
+        kernel = None
+        if self._is_built_in:
+            kernel = resolve_kernel(
+                str(self.kernel), self.gamma, self.coef0, self.degree, features, index, weights
+            )
+            self.gamma_ = kernel.gamma
+        gram, tol, max_iter = Gram(features, index, kernel), float(self.tol), int(self.max_iter)
+        return Solver(gram, team, tol, max_iter, self.cache_size, self.shrinking, self.verbose)
+
+    @property
+    def _sign(self) -> float:
+        """Pairs are positive for their first class; but a lone pair, by custom, for its second."""
+        return -1.0 if len(self.classes_) == 2 else 1.0
+
+    def _support(self) -> Support:
+        return Support(
+            self.support_, self._sign * self.dual_coef_, self._support_costs, self._n_training_rows
+        )
+
+    def _keep_support(self, support: Support, codes: Indexes) -> None:
+        self.support_, coefficients, self._support_costs, self._n_training_rows = support
+        self.dual_coef_ = self._sign * coefficients
+        self.n_support_ = np.bincount(codes[support.rows], minlength=len(self.classes_))
+
+    def _keep_model(self, solution: Solution, gram: Gram, samples: Any, features: Features) -> None:
+        self.intercept_, self.n_iter_ = self._sign * solution.intercepts, solution.steps
+        self.kkt_gap_, self.dual_objective_ = solution.gaps, solution.objectives
+        self.fit_status_ = int(solution.gaps.max() > self.tol)
+
+        centres: Any
+        if self.kernel == "precomputed":
+            self.support_vectors_, centres = np.empty((0, 0)), self.support_
+        else:
+            self.support_vectors_ = centres = samples[self.support_]
+            if callable(self.kernel):
+                centres = np.arange(len(self.support_))
+            elif samples is not features:
+                centres = features[self.support_]
+
+        if self.kernel == "linear" and not isinstance(centres, Csr):
+            origin = 0 if gram.encoding.origin is None else gram.encoding.origin
+            weights = linear_weights(self.dual_coef_, centres - origin, self.n_support_)
+            self.intercept_ -= (weights * origin).sum(axis=1)
+            self._expansion = Expansion(gram.kernel, weights, None, self.intercept_)
+        else:
+            groups = Groups(self.n_support_, pairs_of_each_class(len(self.classes_)))
+            self._expansion = Expansion(
+                gram.kernel,
+                centres,
+                self.dual_coef_,
+                self.intercept_,
+                groups=groups if len(self.classes_) > 2 else None,
+            )
+
+    # Predicting
+
+    def _from_decisions(self, X: Any, summarise: Callable[[Matrix], Any]) -> Any:
+        """Summarise the pairs' decisions a part at a time: with many classes they are large."""
+        self._require_fitted()
+        if callable(self.kernel):
+            samples = as_samples(X)
+            if is_numeric(samples):
+                self._new_features(X)
+            features: Features = evaluate(self.kernel, samples, self.support_vectors_)
+        else:
+            features = self._new_features(X)
+        step = max(_DECISIONS_AT_ONCE // len(self.intercept_), 1)
+        with self._team() as team:
+            if len(features) <= step:
+                return summarise(self._expansion(features, team))
+            parts = (features[start : start + step] for start in range(0, len(features), step))
+            return np.concatenate([summarise(self._expansion(part, team)) for part in parts])
+
+    def _scores(self, decisions: Matrix) -> Matrix:
+        if len(self.classes_) == 2:
+            return decisions[:, 0]
+        return (
+            decisions
+            if self.decision_function_shape == "ovo"
+            else vote(decisions, len(self.classes_))
+        )
+
+    def _winners(self, decisions: Matrix) -> Indexes:
+        if len(self.classes_) == 2:
+            return (decisions[:, 0] > 0).astype(np.int64)
+        return vote(decisions, len(self.classes_), bool(self.break_ties)).argmax(axis=1)
+
+    def _probabilities(self, decisions: Matrix) -> Matrix:
+        if self._slopes is None:
+            raise NotFittedError("predict_proba needs a fit with probability=True. Call fit again.")
+        winners = self._winners(decisions)
+        return calibration.probabilities(
+            self._sign * decisions, self._slopes, winners, self._has_weight
+        )
