@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from splkit._jit.policy import compiled
+from splkit._jit.policy import compiled, hot
 from splkit._jit.smo import Dual
-from splkit._typing import Indexes, Matrix
+from splkit._typing import Indexes, Matrix, Vector
 
 
 @compiled
@@ -17,13 +17,11 @@ def survey(dual: Dual, bounds: Indexes, findings: Matrix) -> None:
     for b in range(len(findings)):
         top, bottom, free_sum, n_free, objective = -np.inf, np.inf, 0.0, 0, 0.0
         for k in range(bounds[b], bounds[b + 1]):
-            residual, beta = dual.residual[k], dual.beta[k]
-            may_rise, may_fall = beta < dual.upper[k], beta > dual.lower[k]
-            top = max(top, residual if may_rise else -np.inf)
-            bottom = min(bottom, residual if may_fall else np.inf)
-            free_sum += residual if may_rise and may_fall else 0.0
-            n_free += may_rise and may_fall
-            objective -= beta * (dual.signs[k] + residual) / 2
+            rising, falling = _if_movable(dual, k)
+            top, bottom = max(top, rising), min(bottom, falling)
+            if rising == falling:
+                free_sum, n_free = free_sum + rising, n_free + 1
+            objective -= dual.beta[k] * (dual.signs[k] + dual.residual[k]) / 2
         if n_free:
             intercept = free_sum / n_free
         elif top > -np.inf and bottom < np.inf:
@@ -35,3 +33,29 @@ def survey(dual: Dual, bounds: Indexes, findings: Matrix) -> None:
             intercept,
             objective,
         )
+
+
+@compiled
+def fill_urges(dual: Dual, intercept: float, urges: Vector) -> None:
+    """Write how far each residual lies past the intercept, on a side where its variable may move.
+
+    The two variables that set the gap get infinity, and those with no room to move its negative.
+    """
+    top, bottom, highest, lowest = -np.inf, np.inf, 0, 0
+    for k in range(len(urges)):
+        rising, falling = _if_movable(dual, k)
+        urges[k] = max(rising - intercept, intercept - falling)
+        if rising > top:
+            top, highest = rising, k
+        if falling < bottom:
+            bottom, lowest = falling, k
+    urges[highest] = urges[lowest] = np.inf
+
+
+@hot
+def _if_movable(dual: Dual, k: int) -> tuple[float, float]:
+    """Return a residual if its variable may rise, and if it may fall; else a losing infinity."""
+    residual, beta = dual.residual[k], dual.beta[k]
+    return residual if beta < dual.upper[k] else -np.inf, residual if beta > dual.lower[
+        k
+    ] else np.inf

@@ -46,24 +46,20 @@ def add_sums(
     values, bounds, targets = weights
     size, span, lanes = len(centres.norms), tile_span(rows, centres), lane_count(values)
     tile = aligned(min(TILE_ROWS, len(index)) * span, values)
-    for top in range(0, len(index), TILE_ROWS):
-        some, group = index[top : top + TILE_ROWS], 0
-        for start in range(0, size, span):
-            stop = min(start + span, size)
+    for start in range(0, size, span):
+        stop = min(start + span, size)
+        for top in range(0, len(index), TILE_ROWS):
+            some = index[top : top + TILE_ROWS]
             fill_tile(kernel, rows, some, centres, start, stop, tile, span)
-            first = start
-            while first < stop:
-                while bounds[group + 1] <= first:
-                    group += 1
-                last = min(bounds[group + 1], stop)
-                for k in range(targets.shape[1]):
+            for group in range(len(targets)):
+                first, last = max(bounds[group], start), min(bounds[group + 1], stop)
+                for k in range(targets.shape[1] if first < last else 0):
                     for r in range(len(some)):
                         running = filled(tile, 0.0)
                         for c in range(first, last, lanes):
                             entries = load(tile, r * span + c - start)
                             running = fma(entries, load(values, k * size + c), running)
                         sums[top + r, targets[group, k]] += total(running)
-                first = last
 
 
 @compiled

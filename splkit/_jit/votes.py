@@ -1,7 +1,7 @@
 """Turn one-vs-one decisions into a score per class."""
 
-from splkit._jit.policy import compiled
-from splkit._typing import Matrix
+from splkit._jit.policy import compiled, hot
+from splkit._typing import Indexes, Matrix, Vector
 
 
 @compiled
@@ -27,3 +27,23 @@ def tally(decisions: Matrix, margins: bool, scores: Matrix) -> None:
                 score[j] += row[pair] < 0
                 pair += 1
             score[i] += votes
+
+
+@compiled
+def find_champions(decisions: Matrix, n_classes: int, errors: Vector, champions: Indexes) -> None:
+    """Write the class that beats every other by more than its row's error, or -1 if none does."""
+    for r in range(len(decisions)):
+        row, best = decisions[r], 0
+        for rival in range(1, n_classes):
+            best = best if row[_pair(best, rival, n_classes)] >= 0 else rival
+        clear = True
+        for rival in range(best):
+            clear &= row[_pair(rival, best, n_classes)] < -errors[r]
+        for rival in range(best + 1, n_classes):
+            clear &= row[_pair(best, rival, n_classes)] > errors[r]
+        champions[r] = best if clear else -1
+
+
+@hot
+def _pair(first: int, second: int, n_classes: int) -> int:
+    return first * (2 * n_classes - first - 3) // 2 + second - 1

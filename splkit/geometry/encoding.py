@@ -28,10 +28,10 @@ class Encoding:
     def rows(self, X: Features, dtype: Any = np.float64) -> Rows:
         """Lay out rows. The result may share memory with ``X``."""
         if isinstance(X, Csr) and self.layout == WIDE:
-            norms = np.bincount(X.owners(), X.values**2, len(X)).astype(dtype)
-            return Rows(
-                WIDE, X.width, X.values.astype(dtype, copy=False), X.columns, X.offsets, norms
-            )
+            with np.errstate(over="ignore", under="ignore"):
+                values = X.values.astype(dtype, copy=False)
+                norms = np.bincount(X.owners(), X.values**2, len(X)).astype(dtype)
+            return Rows(WIDE, X.width, values, X.columns, X.offsets, norms)
         X = densified(X)
         n, width = X.shape
         offsets, norms = np.arange(0, X.size + 1, width), np.zeros(n, dtype)

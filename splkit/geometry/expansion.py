@@ -1,22 +1,25 @@
 """The one predictor: centres, coefficients and an intercept."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from splkit._estimator.sparse import Features, ranges
+from splkit._estimator.sparse import Csr, Features, ranges
 from splkit._jit.lanes import lane_count
-from splkit._jit.layout import TABLE, WIDE
+from splkit._jit.layout import TABLE, WIDE, Rows
 from splkit._jit.sums import Weights
 from splkit._jit.threads import Team
 from splkit._jit.tiles import RBF, Kernel
 from splkit._typing import Indexes, Matrix, Vector
 from splkit.geometry.basis import Basis
 from splkit.geometry.encoding import Encoding, encode
+from splkit.geometry.precision import centred, fits_single, rbf_roughness
 
 _CELLS_AT_ONCE = 2**22
+_FEWEST_ESTIMATED, _LEAST_ESTIMATED = 32, 2**18  # In rows, and in kernel values.
+_LARGEST_SINGLE = 1e20
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,14 @@ class Groups:
 
     sizes: Indexes
     targets: Indexes
+
+
+class _Packed(NamedTuple):
+    encoding: Encoding
+    basis: Basis
+    weights: Weights | None
+    fragility: float = 0.0
+    """In float32, what a row's roughness is multiplied by to bound its error."""
 
 
 @dataclass(frozen=True)
@@ -43,42 +54,72 @@ class Expansion:
 
     def __call__(self, X: Features, team: Team) -> Matrix:
         """Return a row of outputs for each row of ``X``."""
-        encoding, basis, weights = self._packed
+        return self._evaluate(self._double, X, team)[0]
+
+    def estimate(self, X: Features, team: Team) -> tuple[Matrix, Vector | None]:
+        """Return the outputs twice as fast, with a bound on the error of each row's.
+
+        Where float32 is unsafe or would not pay, the outputs are exact and the bound is None.
+        """
+        worthwhile = len(X) >= _FEWEST_ESTIMATED and len(X) * len(self.centres) >= _LEAST_ESTIMATED
+        return self._evaluate((self._single if worthwhile else None) or self._double, X, team)
+
+    def _evaluate(self, packed: _Packed, X: Features, team: Team) -> tuple[Matrix, Vector | None]:
+        encoding, basis, weights, fragility = packed
         outputs = np.empty((len(X), len(self.intercept)))
         outputs[:] = self.intercept
+        errors = np.empty(len(X)) if fragility else None
         # Encoding may copy or densify, so it takes a bounded number of rows at a time.
-        sparse = encoding.layout == WIDE and not isinstance(X, np.ndarray)
-        step = len(X) if sparse else max(_CELLS_AT_ONCE // X.shape[1], 1)
+        stays_sparse = encoding.layout == WIDE and isinstance(X, Csr)
+        step = len(X) if stays_sparse else max(_CELLS_AT_ONCE // X.shape[1], 1)
         for start in range(0, len(X), step):
-            part = outputs[start : start + step]
-            rows, index = encoding.rows(X[start : start + step]), np.arange(len(part))
+            part = slice(start, start + step)
+            rows = encoding.rows(X[part], basis.centres.norms.dtype)
+            index = np.arange(len(rows.norms))
             if weights is None:
-                part += basis.gram(rows, index, team)
-            elif basis.count:
-                basis.add_sums(rows, index, weights, part, team)
-        return outputs
+                outputs[part] += basis.gram(rows, index, team)
+            else:
+                basis.add_sums(rows, index, weights, outputs[part], team)
+            if errors is not None:
+                errors[part] = fragility * rbf_roughness(self._steepest.gamma, rows)
+        return outputs, errors
 
     @cached_property
-    def _packed(self) -> tuple[Encoding, Basis, Weights | None]:
-        index = np.arange(len(self.centres))
+    def _double(self) -> _Packed:
         if len(self.centres.shape) == 1:
-            encoding, index = Encoding(TABLE), self.centres
-            rows = encoding.rows(np.zeros((0, 1)))
-        else:
-            steepest = self.kernel.gamma if self.gammas is None else float(self.gammas.max())
-            kernel = self.kernel._replace(gamma=steepest)
-            encoding, rows = encode(self.centres, index, kernel, movable=kernel.kind == RBF)
+            return self._pack(Encoding(TABLE), Encoding(TABLE).rows(np.zeros((0, 1))), self.centres)
+        index = np.arange(len(self.centres))
+        movable = self.kernel.kind == RBF
+        return self._pack(*encode(self.centres, index, self._steepest, movable), index)
+
+    @cached_property
+    def _single(self) -> _Packed | None:
+        if self.kernel.kind != RBF or self.coefficients is None:
+            return None
+        index, gamma = np.arange(len(self.centres)), self._steepest.gamma
+        encoding = centred(self._double.encoding, self.centres, index)
+        rows = encoding.rows(self.centres, np.float32)
+        if not fits_single(gamma, rows, index) or np.abs(self.coefficients).max() > _LARGEST_SINGLE:
+            return None
+        terms = np.abs(self.coefficients) * rbf_roughness(gamma, rows)
+        groups = self.groups or Groups(np.array([len(index)]), np.arange(len(terms))[None])
+        targets = np.repeat(groups.targets, groups.sizes, axis=0).T
+        fragility = np.bincount(targets.ravel(), terms.ravel()).max()
+        return self._pack(encoding, rows, index)._replace(fragility=float(fragility))
+
+    @property
+    def _steepest(self) -> Kernel:
+        return self.kernel if self.gammas is None else self.kernel._replace(gamma=self.gammas.max())
+
+    def _pack(self, encoding: Encoding, rows: Rows, index: Indexes) -> _Packed:
         if self.coefficients is None or self.groups is None:
             basis = Basis(self.kernel, rows, index, self.gammas)
-            return (
-                encoding,
-                basis,
-                None if self.coefficients is None else basis.weights(self.coefficients),
-            )
+            weights = None if self.coefficients is None else basis.weights(self.coefficients)
+            return _Packed(encoding, basis, weights)
 
         # Each group starts on a lane boundary, with blanks between.
         sizes = self.groups.sizes
-        bounds = np.append(0, np.cumsum(sizes + -sizes % lane_count(self.intercept)))
+        bounds = np.append(0, np.cumsum(sizes + -sizes % lane_count(rows.values)))
         places = ranges(bounds[:-1], sizes)
         spaced, coefficients = (
             np.full(bounds[-1], -1),
@@ -86,8 +127,8 @@ class Expansion:
         )
         spaced[places], coefficients[:, places] = index, self.coefficients
         basis = Basis(self.kernel, rows, spaced)
-        return encoding, basis, basis.weights(coefficients, bounds, self.groups.targets)
+        return _Packed(encoding, basis, basis.weights(coefficients, bounds, self.groups.targets))
 
     def __getstate__(self) -> dict[str, Any]:
-        # The packed form depends on the processor's vector width.
-        return {name: value for name, value in vars(self).items() if name != "_packed"}
+        # The packed forms depend on the processor's vector width.
+        return {each.name: getattr(self, each.name) for each in fields(self)}

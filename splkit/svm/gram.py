@@ -1,21 +1,21 @@
 """The training rows' Gram matrix, which is never formed: its products, in two precisions."""
 
-import math
 from functools import cached_property
 
 import numpy as np
 
-from splkit._estimator.sparse import Csr, Features
+from splkit._estimator.sparse import Features
 from splkit._jit.layout import DENSE, TABLE, Rows
 from splkit._jit.sums import combine_rows, fill_products
 from splkit._jit.threads import Team
 from splkit._jit.tiles import LINEAR, POLY, RBF, Kernel
 from splkit._typing import Indexes, Vector
 from splkit.geometry.basis import Basis
-from splkit.geometry.encoding import Encoding, encode, middle
+from splkit.geometry.encoding import Encoding, encode
+from splkit.geometry.precision import centred, fits_single, rbf_roughness, rounding
 
-_LARGEST_ENTRY = 1e100  # The solver squares sums of entries.
-_SINGLE_RANGE = (1e-20, 1e20)
+# The solver squares sums of entries.
+_LARGEST_ENTRY, _LARGEST_SINGLE_ENTRY = 1e100, 1e12
 
 
 class Gram:
@@ -23,6 +23,7 @@ class Gram:
 
     def __init__(self, X: Features, index: Indexes, kernel: Kernel | None) -> None:
         self._X, self._index = X, index
+        self._roughness: dict[int, Vector] = {}
         self.kernel = kernel or Kernel(LINEAR)
         if kernel is None:
             self.encoding = Encoding(TABLE)
@@ -30,7 +31,8 @@ class Gram:
         else:
             # Because Σβ = 0, moving the origin changes nothing but a linear model's intercept.
             self.encoding, self.double = encode(X, index, kernel, kernel.kind in (LINEAR, RBF))
-        if not self._magnitudes[index].max() < _LARGEST_ENTRY:
+        self._largest = self._magnitudes[index].max()
+        if not self._largest < _LARGEST_ENTRY:
             raise ValueError(
                 "The kernel's values overflow. Scale the features, or lower gamma or degree."
             )
@@ -41,16 +43,14 @@ class Gram:
         rows, X = self.double, self._X
         if rows.layout == TABLE:
             return None
-        if rows.layout == DENSE and self.kernel.kind == RBF and not isinstance(X, Csr):
-            rows = Encoding(DENSE, middle(X, self._index)).rows(X, np.float32)
+        if rows.layout == DENSE and self.kernel.kind == RBF:
+            rows = centred(self.encoding, X, self._index).rows(X, np.float32)
         else:
             with np.errstate(over="ignore", under="ignore"):
-                rows = rows._replace(
-                    values=rows.values.astype(np.float32), norms=self._norms.astype(np.float32)
-                )
-        low, high = _SINGLE_RANGE
-        in_range = low < rows.norms[self._index].max() < high and low < self.kernel.gamma < high
-        return rows if in_range else None
+                values, norms = rows.values.astype(np.float32), self._norms.astype(np.float32)
+            rows = rows._replace(values=values, norms=norms)
+        fits = fits_single(self.kernel.gamma, rows, self._index)
+        return rows if fits and self._largest < _LARGEST_SINGLE_ENTRY else None
 
     @cached_property
     def diagonal(self) -> Vector:
@@ -66,12 +66,15 @@ class Gram:
 
     def roughness(self, rows: Rows, index: Indexes) -> Vector:
         """Return ``r`` such that rounding moves ``K[i, j]`` by less than about ``r[i] * r[j]``."""
-        terms = math.sqrt(len(rows.values) / len(rows.norms) + 1)
-        if self.kernel.kind == RBF:
-            units = 4 + terms * self.kernel.gamma * rows.norms[index].astype(np.float64)
-        else:
-            units = (2 + terms) * max(self.kernel.degree, 1) * self._magnitudes[index]
-        return np.sqrt(units * float(np.finfo(rows.values.dtype).eps))
+        if (known := self._roughness.get(rows.values.itemsize)) is None:
+            if self.kernel.kind == RBF:
+                known = rbf_roughness(self.kernel.gamma, rows)
+            else:
+                operation, summation = rounding(rows)
+                units = (2 * operation + summation) * max(self.kernel.degree, 1)
+                known = np.sqrt(units * self._magnitudes)
+            self._roughness[rows.values.itemsize] = known
+        return known[index]
 
     def product(
         self, rows: Rows, index: Indexes, sources: Indexes, weights: Vector, team: Team

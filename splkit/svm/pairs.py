@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from splkit._estimator.sparse import ranges
-from splkit._jit.votes import tally
+from splkit._jit.votes import find_champions, tally
 from splkit._typing import Indexes, Matrix, Vector
 from splkit.geometry.basis import entry_cost
 from splkit.svm.dual import certificates, cold
@@ -112,3 +112,10 @@ def vote(decisions: Matrix, n_classes: int, margins: bool = True) -> Matrix:
     scores = np.empty((len(decisions), n_classes))
     tally(decisions, margins, scores)
     return scores
+
+
+def champions(decisions: Matrix, n_classes: int, errors: Vector) -> Indexes:
+    """Return the class that wins all its pairs by more than the row's error, or -1."""
+    winners = np.empty(len(decisions), np.int64)
+    find_champions(decisions, n_classes, errors, winners)
+    return winners

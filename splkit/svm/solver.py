@@ -15,6 +15,7 @@ import numpy as np
 
 from splkit._jit.lanes import aligned, padded
 from splkit._jit.layout import Rows
+from splkit._jit.optimality import fill_urges
 from splkit._jit.smo import solve_blocks
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Mask, Reals, Vector
@@ -116,8 +117,8 @@ class Solver:
             chosen, share = None, 0.0
             if size > block or (turn and size > _SMALLEST_BLOCK):
                 candidates = Candidates(dual, certificate)
-                if self.shrinking and np.count_nonzero(candidates.live) <= size // 2:
-                    chosen, share = candidates.live, _NEARLY_ALL
+                if self.shrinking and np.count_nonzero(live := candidates.live()) <= size // 2:
+                    chosen, share = live, _NEARLY_ALL
                 elif size > block:
                     count = max(min(block, size // 2), size // 3)
                     chosen, share = candidates.best(count, turn), _ROUGHLY
@@ -192,10 +193,9 @@ class Solver:
         if single is None:
             return self.gram.double
         errors = self.gram.roughness(single, dual.index) ** 2
-        smooth = (
-            errors.max() < _ROUGHEST_ENTRY
-            and np.mean(errors * (dual.upper - dual.lower)) < _ROUGHEST_TERM
-        )
+        sizes = np.maximum(np.abs(self.gram.diagonal[dual.index]), 1)
+        n_rough = np.count_nonzero(errors * (dual.upper - dual.lower) > _ROUGHEST_TERM)
+        smooth = (errors < _ROUGHEST_ENTRY * sizes).all() and n_rough < len(errors) / 4
         return single if smooth else self.gram.double
 
     def _noise(self, rows: Rows, dual: Dual, sizes: Vector, steps: int) -> Vector:
@@ -212,10 +212,9 @@ class Solver:
             gap, intercept, _ = certify(dual)
             if noise.max() < _NEGLIGIBLE * self.tol and gap < (1 - 2 * _NEGLIGIBLE) * self.tol:
                 return gap
-            pull = dual.residual - intercept
-            could_top = (dual.beta < dual.upper) & (pull + noise > -gap)
-            could_bottom = (dual.beta > dual.lower) & (pull - noise < gap)
-            doubtful = np.flatnonzero((could_top | could_bottom) & (noise > 0))
+            urges = np.empty(len(noise))
+            fill_urges(dual, intercept, urges)
+            doubtful = np.flatnonzero((urges + noise > -gap) & (noise > 0))
             if not len(doubtful):
                 return gap
             index = dual.index[doubtful]
@@ -223,5 +222,7 @@ class Solver:
                 self.gram.double, index, dual.index, dual.beta
             )
             if (np.abs(exact - dual.residual[doubtful]) > noise[doubtful] / 2).any():
-                noise[noise > 0] = np.inf  # The bound has failed, so trust no other row either.
+                noise[noise > 0] = np.finfo(
+                    float
+                ).max  # The bound has failed, so trust no other row either.
             dual.residual[doubtful], noise[doubtful] = exact, 0

@@ -20,7 +20,7 @@ from splkit.svm import calibration
 from splkit.svm.custom_kernel import as_precomputed, as_samples, evaluate, is_numeric
 from splkit.svm.diagnosis import explain
 from splkit.svm.gram import Gram
-from splkit.svm.pairs import Problem, Solution, pairs_of_each_class, solve_pairs, vote
+from splkit.svm.pairs import Problem, Solution, champions, pairs_of_each_class, solve_pairs, vote
 from splkit.svm.settings import KINDS, resolve_class_weight, resolve_kernel
 from splkit.svm.solver import Solver
 from splkit.svm.support import Support, gather, linear_weights, spread
@@ -182,17 +182,17 @@ class SVC(Classifier):
 
         With more, there is a column for each class or each pair: see ``decision_function_shape``.
         """
-        return self._from_decisions(X, self._scores)
+        return self._in_parts(X, self._scores)
 
     def predict(self, X: Any) -> Labels:
         """Return the class of each row of ``X``."""
-        winners = self._from_decisions(X, self._winners)
+        winners = self._in_parts(X, self._quick_winners)
         return self.classes_[winners]
 
     @only_if("probability")
     def predict_proba(self, X: Any) -> Matrix:
         """Return class probabilities. The likeliest class is always the one ``predict`` gives."""
-        return self._from_decisions(X, self._probabilities)
+        return self._in_parts(X, self._probabilities)
 
     @only_if("probability")
     def predict_log_proba(self, X: Any) -> Matrix:
@@ -305,8 +305,8 @@ class SVC(Classifier):
 
     # Predicting
 
-    def _from_decisions(self, X: Any, summarise: Callable[[Matrix], Any]) -> Any:
-        """Summarise the pairs' decisions a part at a time: with many classes they are large."""
+    def _in_parts(self, X: Any, task: Callable[[Features, Team], Any]) -> Any:
+        """Work through ``X`` a part at a time: with many classes, the pairs' decisions are large."""
         self._require_fitted()
         if callable(self.kernel):
             samples = as_samples(X)
@@ -318,11 +318,12 @@ class SVC(Classifier):
         step = max(_DECISIONS_AT_ONCE // len(self.intercept_), 1)
         with self._team() as team:
             if len(features) <= step:
-                return summarise(self._expansion(features, team))
+                return task(features, team)
             parts = (features[start : start + step] for start in range(0, len(features), step))
-            return np.concatenate([summarise(self._expansion(part, team)) for part in parts])
+            return np.concatenate([task(part, team) for part in parts])
 
-    def _scores(self, decisions: Matrix) -> Matrix:
+    def _scores(self, X: Features, team: Team) -> Matrix:
+        decisions = self._expansion(X, team)
         if len(self.classes_) == 2:
             return decisions[:, 0]
         return (
@@ -336,9 +337,20 @@ class SVC(Classifier):
             return (decisions[:, 0] > 0).astype(np.int64)
         return vote(decisions, len(self.classes_), bool(self.break_ties)).argmax(axis=1)
 
-    def _probabilities(self, decisions: Matrix) -> Matrix:
+    def _quick_winners(self, X: Features, team: Team) -> Indexes:
+        """Return the exact winners, using float64 only on rows that float32 leaves in doubt."""
+        decisions, errors = self._expansion.estimate(X, team)
+        if errors is None:
+            return self._winners(decisions)
+        winners = champions(decisions if self._sign > 0 else -decisions, len(self.classes_), errors)
+        if len(doubtful := np.flatnonzero(winners < 0)):
+            winners[doubtful] = self._winners(self._expansion(X[doubtful], team))
+        return winners
+
+    def _probabilities(self, X: Features, team: Team) -> Matrix:
         if self._slopes is None:
             raise NotFittedError("predict_proba needs a fit with probability=True. Call fit again.")
+        decisions = self._expansion(X, team)
         winners = self._winners(decisions)
         return calibration.probabilities(
             self._sign * decisions, self._slopes, winners, self._has_weight

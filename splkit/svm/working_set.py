@@ -2,28 +2,25 @@
 
 import numpy as np
 
-from splkit._jit.smo import Dual
-from splkit._typing import Mask, Vector
-from splkit.svm.dual import Certificate
+from splkit._jit.optimality import fill_urges
+from splkit._typing import Mask
+from splkit.svm.dual import Certificate, Dual
 
-# The fit time is flat in each of these, over a factor of two either way.
+# The fit time is flat in both of these, over a factor of two either way.
 _REACH = 0.2  # A variable this share of the gap from violating may yet move.
 _MOST_FREE = 0.75
-_LEAST_EXTREME = 0.1
 
 
 class Candidates:
-    """A dual's variables, ranked by how much they want to move."""
+    """A dual's variables, ranked by how far they violate the KKT conditions."""
 
     def __init__(self, dual: Dual, certificate: Certificate) -> None:
-        pull = dual.residual - certificate.intercept
-        may_rise, may_fall = dual.beta < dual.upper, dual.beta > dual.lower
-        self._dual, self._free = dual, may_rise & may_fall
-        self._up, self._down = np.where(may_rise, pull, -np.inf), np.where(may_fall, -pull, -np.inf)
-        self._urge = np.maximum(self._up, self._down)
-        self.live: Mask = self._urge > -_REACH * certificate.gap
-        """The variables that are free, violate the KKT conditions, or nearly do."""
-        self.live[[self._up.argmax(), self._down.argmax()]] = True
+        self._dual, self._gap, self._urges = dual, certificate.gap, np.empty(len(dual.index))
+        fill_urges(dual, certificate.intercept, self._urges)
+
+    def live(self) -> Mask:
+        """Find the variables that are free, violate the conditions, or nearly do."""
+        return self._urges > -_REACH * self._gap
 
     def best(self, size: int, turn: int) -> Mask:
         """Pick ``size`` variables, among them the two that set the gap.
@@ -31,22 +28,12 @@ class Candidates:
         The free variables come first: without them a working set fights the rest of the dual,
         and convergence is ten times slower. Where there are too many, they take turns.
         """
-        if self._dual.beta.any():
-            priority, first = self._urge.copy(), self._urge.max() + 1
-            free = np.flatnonzero(self._free)
-            priority[free[_scatter(len(free), turn) * len(free) < _MOST_FREE * size]] = first
-            extreme = int(_LEAST_EXTREME * size)
-            for urge in (self._up, self._down):
-                strongest = np.argpartition(urge, -extreme - 1)[-extreme - 1 :]
-                priority[strongest[urge[strongest] > -np.inf]] = 2 * first
-        else:  # Nothing is known yet, and a fair sample gives the best first model.
-            priority = np.where(self.live, _scatter(len(self.live), turn), -1)
-        priority[[self._up.argmax(), self._down.argmax()]] = np.inf
+        dual, priority, scatter = self._dual, self._urges, np.random.default_rng(turn).random
+        if dual.beta.any():
+            free = np.flatnonzero((dual.lower < dual.beta) & (dual.beta < dual.upper))
+            priority[free[scatter(len(free)) * len(free) < _MOST_FREE * size]] += 2 * self._gap
+        else:  # Every urge is the same, and a fair sample gives the best first model.
+            priority += scatter(len(priority))
         chosen = np.zeros(len(priority), dtype=bool)
         chosen[np.argpartition(priority, -size)[-size:]] = True
         return chosen
-
-
-def _scatter(count: int, turn: int) -> Vector:
-    """Return numbers in [0, 1) that look random, but depend only on the turn."""
-    return np.random.default_rng(turn).random(count)
