@@ -100,7 +100,7 @@ def _kernel_rows(options: argparse.Namespace, kernel: str) -> Iterator[Row]:
             race = Race(X[: KERNEL_ROWS * 5 // 4], y[: KERNEL_ROWS * 5 // 4], C=C, kernel=kernel)
             row = _against_sklearn(f"{name} C={C}", race)
             if kernel == "linear":
-                del race.settings["kernel"]
+                race.settings = {"C": C, "loss": "hinge"}
                 with warnings.catch_warnings():
                     warnings.simplefilter("ignore")  # LinearSVC may stop at its own limit.
                     row["fit x LinearSVC"] = ratio(
@@ -121,7 +121,7 @@ def _against_sklearn(name: str, race: Race) -> Row:
 
 
 def linear(options: argparse.Namespace) -> Iterable[Row]:
-    """Linear kernel, on up to 10,000 training rows. LinearSVC solves a different, easier problem."""
+    """Linear kernel, on up to 10,000 training rows. LinearSVC is one-vs-rest, and may stop early."""
     return summarised(_kernel_rows(options, "linear"))
 
 

@@ -1,10 +1,29 @@
-"""How near SVM duals are to their optima."""
+"""Feasibility and optimality of SVM duals."""
 
 import numpy as np
 
 from splkit._jit.policy import compiled, hot
 from splkit._jit.smo import Dual
 from splkit._typing import Indexes, Matrix, Vector
+
+
+@compiled
+def make_feasible(dual: Dual, bounds: Indexes, beta: Vector) -> None:
+    """Bring a guess at each dual's ``β`` into its boxes and to a sum of 0, moving few variables.
+
+    The heavier class sheds the excess, first from its free variables: they care least.
+    """
+    for b in range(len(bounds) - 1):
+        excess = 0.0
+        for k in range(bounds[b], bounds[b + 1]):
+            beta[k] = min(max(beta[k], dual.lower[k]), dual.upper[k])
+            excess += beta[k]
+        for only_free in (True, False):
+            for k in range(bounds[b], bounds[b + 1]):
+                is_free = dual.lower[k] < beta[k] < dual.upper[k]
+                if beta[k] * excess > 0 and (is_free or not only_free):
+                    shed = beta[k] if abs(beta[k]) < abs(excess) else excess
+                    beta[k], excess = beta[k] - shed, excess - shed
 
 
 @compiled

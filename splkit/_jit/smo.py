@@ -24,7 +24,7 @@ from splkit._jit.lanes import (
 )
 from splkit._jit.layout import DENSE, Centres, Rows, centres_of
 from splkit._jit.policy import compiled, hot
-from splkit._jit.tiles import Kernel, fill_tile
+from splkit._jit.tiles import TILE_ROWS, Kernel, fill_tile
 from splkit._typing import Indexes, Reals, Vector
 
 _FLATTEST = 1e-12  # The least curvature: equal rows have none, and a sigmoid's can be negative.
@@ -51,7 +51,7 @@ class _Cache(NamedTuple):
     starts: Indexes
     """Where each variable's row lies in ``values``, or -1."""
     wanted: Indexes
-    """Scratch for the data rows that one miss computes."""
+    """Scratch for the data rows whose Gram rows are about to be computed."""
     rivals: Reals
     """The last search's best score in each lane, then the variable that had it."""
 
@@ -62,61 +62,52 @@ def solve_blocks(
     rows: Rows,
     diagonal: Vector,
     dual: Dual,
+    start: Vector,
     bounds: Indexes,
     tol: float,
     steps: Indexes,
     space: Reals,
 ) -> None:
-    """Solve each block ``dual[bounds[b]:bounds[b + 1]]`` until its KKT gap is at most ``tol``.
+    """Solve each block ``dual[bounds[b]:bounds[b + 1]]``, from ``start``, to a KKT gap of ``tol``.
 
     ``steps[b]`` holds the block's allowance on entry, and the steps that it took on return.
     ``space`` has room for the padded Gram matrix of any one block.
     """
     for b in range(len(steps)):
         part = slice(bounds[b], bounds[b + 1])
-        index, lower, upper, beta = (
-            dual.index[part],
-            dual.lower[part],
-            dual.upper[part],
-            dual.beta[part],
-        )
-        if not len(index):
-            steps[b] = 0
-            continue
+        index, lower, upper = dual.index[part], dual.lower[part], dual.upper[part]
+        beta, outer_residual = dual.beta[part], dual.residual[part]
         centres = centres_of(rows, index, kernel.gamma)
-        count, size, like = len(index), len(centres.norms), rows.values
+        count, size = len(index), len(centres.norms)
         streamed = centres.values.nbytes if rows.layout == DENSE else 0
-        prefetched = 1 if streamed < _NEAR_BYTES else 4 if streamed < _FAR_BYTES else 8
-        cache = _Cache(
-            space,
-            np.full(count, -1),
-            np.empty(prefetched, np.int64),
-            aligned(2 * lane_count(like), like),
-        )
-        residual, curves = aligned(size, like), aligned(size, like)
+        batch = 1 if streamed < _NEAR_BYTES else 4 if streamed < _FAR_BYTES else 8
+        rivals = aligned(2 * lane_count(space), space)
+        cache = _Cache(space, np.full(count, -1), np.empty(count, np.int64), rivals)
+        used = _jump(kernel, rows, index, centres, cache, start[part], beta, outer_residual)
+
+        residual, curves = aligned(size, space), aligned(size, space)
         # Added to the residual, these hide the variables that cannot rise, or cannot fall.
-        at_top, at_bottom = aligned(size, like), aligned(size, like)
+        at_top, at_bottom = aligned(size, space), aligned(size, space)
         for k in range(size):
             real = k < count
-            residual[k] = dual.residual[bounds[b] + k] if real else 0
+            residual[k] = outer_residual[k] if real else 0
             curves[k] = diagonal[index[k]] if real else 0
             at_top[k] = 0 if real and beta[k] < upper[k] else -np.inf
             at_bottom[k] = 0 if real and beta[k] > lower[k] else np.inf
 
-        gram, used, taken = cache.values, 0, 0
-        i = _move_and_choose(residual, at_top, curves, 0, 0, 0.0, cache.rivals)
-        while taken < steps[b] and at_top[i] == 0:
+        i, taken = _move_and_choose(residual, at_top, curves, 0, 0, 0.0, rivals), 0
+        while count and taken < steps[b] and at_top[i] == 0:
             if cache.starts[i] < 0:
-                used = _fetch(kernel, rows, index, centres, cache, i, used)
+                used = _fetch(kernel, rows, index, centres, cache, i, batch, used)
             row_i = cache.starts[i]
-            j, gap = _choose_partner(residual, at_bottom, curves, gram, row_i, i, cache.rivals)
+            j, gap = _choose_partner(residual, at_bottom, curves, space, row_i, i, rivals)
             if not gap > tol or at_bottom[j]:
                 break
             if cache.starts[j] < 0:
-                used = _fetch(kernel, rows, index, centres, cache, j, used)
+                used = _fetch(kernel, rows, index, centres, cache, j, batch, used)
             row_j = cache.starts[j]
 
-            curve = max(gram[row_i + i] + gram[row_j + j] - 2 * gram[row_i + j], _FLATTEST)
+            curve = max(space[row_i + i] + space[row_j + j] - 2 * space[row_i + j], _FLATTEST)
             headroom, legroom = upper[i] - beta[i], beta[j] - lower[j]
             step = min((residual[i] - residual[j]) / curve, headroom, legroom)
             beta[i] = upper[i] if step == headroom else min(beta[i] + step, upper[i])
@@ -124,11 +115,11 @@ def solve_blocks(
             for k in (i, j):
                 at_top[k] = 0 if beta[k] < upper[k] else -np.inf
                 at_bottom[k] = 0 if beta[k] > lower[k] else np.inf
-            i = _move_and_choose(residual, at_top, gram, row_i, row_j, step, cache.rivals)
+            i = _move_and_choose(residual, at_top, space, row_i, row_j, step, rivals)
             taken += 1
 
         for k in range(count):
-            dual.residual[bounds[b] + k] = residual[k]
+            outer_residual[k] = residual[k]
         steps[b] = taken
 
 
@@ -178,6 +169,33 @@ def _winner(best: Any, where: Any, rivals: Reals) -> int:
 
 
 @hot
+def _jump(
+    kernel: Kernel,
+    rows: Rows,
+    index: Indexes,
+    centres: Centres,
+    cache: _Cache,
+    start: Vector,
+    beta: Vector,
+    residual: Vector,
+) -> int:
+    """Move ``beta`` to ``start``, and return how much of the cache the moved rows fill."""
+    size, count = len(centres.norms), 0
+    for k in range(len(index)):
+        if start[k] != beta[k]:
+            cache.starts[k], cache.wanted[count] = count * size, index[k]
+            count += 1
+    _compute(kernel, rows, centres, cache, count, 0)
+    for k in range(len(index)):
+        if start[k] != beta[k]:
+            row, change = cache.values[cache.starts[k] :], start[k] - beta[k]
+            for other in range(len(residual)):
+                residual[other] -= change * row[other]
+            beta[k] = start[k]
+    return count * size
+
+
+@hot
 def _fetch(
     kernel: Kernel,
     rows: Rows,
@@ -185,22 +203,33 @@ def _fetch(
     centres: Centres,
     cache: _Cache,
     variable: int,
+    batch: int,
     used: int,
 ) -> int:
     """Compute a variable's Gram row, and return how much of the cache is now in use.
 
-    Streaming large centres from memory costs more than the arithmetic, so the same pass also
-    computes rows for the runners-up of the last search, which are likely to be asked for soon.
+    Streaming large centres from memory costs more than the arithmetic, so the same pass fills
+    its batch with the runners-up of the last search, which are likely to be asked for soon.
     """
     size, lanes, count = len(centres.norms), lane_count(cache.rivals), 0
     while variable >= 0:
-        cache.starts[variable] = used + count * size
-        cache.wanted[count] = index[variable]
+        cache.starts[variable], cache.wanted[count] = used + count * size, index[variable]
         count += 1
         variable, best = -1, -np.inf
-        for lane in range(lanes if count < len(cache.wanted) else 0):
+        for lane in range(lanes if count < batch else 0):
             score, rival = cache.rivals[lane], int(cache.rivals[lanes + lane])
             if score > best and score != 0 and cache.starts[rival] < 0:
                 variable, best = rival, score
-    fill_tile(kernel, rows, cache.wanted[:count], centres, 0, size, cache.values[used:], size)
+    _compute(kernel, rows, centres, cache, count, used)
     return used + count * size
+
+
+@hot
+def _compute(
+    kernel: Kernel, rows: Rows, centres: Centres, cache: _Cache, count: int, used: int
+) -> None:
+    """Append the first ``count`` wanted rows to the cache."""
+    size = len(centres.norms)
+    for top in range(0, count, TILE_ROWS):
+        some = cache.wanted[top : min(top + TILE_ROWS, count)]
+        fill_tile(kernel, rows, some, centres, 0, size, cache.values[used + top * size :], size)

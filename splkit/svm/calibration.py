@@ -8,7 +8,7 @@ import numpy as np
 
 from splkit._estimator.folds import stratified_folds
 from splkit._typing import Indexes, Mask, Matrix, Vector
-from splkit.svm.dual import certify, cold
+from splkit.svm.dual import cold, signed_decisions
 from splkit.svm.pairs import Problem, members, pairs, pairs_of_each_class
 from splkit.svm.solver import Solver
 
@@ -80,12 +80,12 @@ def _held_out_decisions(
     solver: Solver, index: Indexes, signs: Vector, costs: Vector, folds: Indexes, beta: Vector
 ) -> Vector:
     """Refit without each fold in turn. A row with no box still has a residual, so a decision."""
-    decisions = np.empty(len(index))
+    decisions, bounds = np.empty(len(index)), np.array([0, len(index)])
     for fold in np.unique(folds):
         held = folds == fold
         dual = cold(index, signs, np.where(held, 0, costs))
-        solver.solve(dual, beta)
-        decisions[held] = (signs - dual.residual + certify(dual).intercept)[held]
+        solver.solve(dual, bounds, beta)
+        decisions[held] = (signs * signed_decisions(dual, bounds))[held]
     return decisions
 
 

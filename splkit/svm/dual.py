@@ -16,7 +16,7 @@ from splkit._jit.optimality import survey
 from splkit._jit.smo import Dual
 from splkit._typing import Indexes, Matrix, Vector
 
-__all__ = ["Certificate", "Dual", "certificates", "certify", "cold", "feasible_start", "take"]
+__all__ = ["Dual"]
 
 
 class Certificate(NamedTuple):
@@ -52,17 +52,19 @@ def certify(dual: Dual) -> Certificate:
     return Certificate(*certificates(dual, np.array([0, len(dual.index)]))[0].tolist())
 
 
-def feasible_start(dual: Dual, guess: Vector) -> Vector:
-    """Return a feasible ``β`` near a guess, changing as few variables as it can.
+def follow(beta: Matrix, costs: Vector, new_costs: Vector) -> Matrix:
+    """Guess ``β`` under new costs: a variable that was at the end of its box stays at the end."""
+    return np.where(np.abs(beta) == costs, np.sign(beta) * new_costs, beta)
 
-    Clipping to the boxes breaks ``Σβ = 0``. The heavier class sheds the excess, first from its
-    free variables, whose residuals are the most nearly indifferent to it.
-    """
-    beta = np.clip(guess, dual.lower, dual.upper)
-    excess = beta.sum()
-    heavy = np.flatnonzero(beta * excess > 0)
-    sizes = np.abs(beta[heavy])
-    order = np.argsort(sizes / (dual.upper - dual.lower)[heavy], kind="stable")
-    heavy, sizes = heavy[order], sizes[order]
-    beta[heavy] = np.sign(excess) * np.clip(np.cumsum(sizes) - abs(excess), 0, sizes)
-    return beta
+
+def rebox(dual: Dual, costs: Vector) -> Vector:
+    """Give a dual new costs, in place, and return a guess at its new solution."""
+    guess, ends = follow(dual.beta, dual.upper - dual.lower, costs), dual.signs * costs
+    dual.lower[:], dual.upper[:] = np.minimum(ends, 0), np.maximum(ends, 0)
+    return guess
+
+
+def signed_decisions(dual: Dual, bounds: Indexes) -> Vector:
+    """Return ``y f(x)`` for every variable, even one with no box: the residual holds it."""
+    intercepts = np.repeat(certificates(dual, bounds)[:, 1], np.diff(bounds))
+    return 1 + dual.signs * (intercepts - dual.residual)

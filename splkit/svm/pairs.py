@@ -6,6 +6,7 @@ them, in a ``(classes - 1, rows)`` matrix: a row's column lists its pairs with e
 
 import dataclasses
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from splkit._estimator.sparse import ranges
 from splkit._jit.votes import find_champions, tally
 from splkit._typing import Indexes, Matrix, Vector
 from splkit.geometry.basis import entry_cost
-from splkit.svm.dual import certificates, cold
+from splkit.svm.dual import Dual, certificates, cold, rebox, signed_decisions
 from splkit.svm.solver import Solver
 
 _BATCH_ROWS = 4096  # Small pairs are solved many to a call.
@@ -66,26 +67,72 @@ def members(sizes: Indexes, numbers: Indexes) -> tuple[tuple[Indexes, Indexes], 
     return (np.repeat(opponents, counts), ranges((np.cumsum(sizes) - sizes)[sides], counts)), signs
 
 
-def solve_pairs(solver: Solver, problem: Problem, guess: Matrix | None = None) -> Solution:
-    """Solve every pair's dual, starting from a coefficient matrix if one is given."""
-    first, second = pairs(len(problem.sizes))
-    lengths = problem.sizes[first] + problem.sizes[second]
-    coefficients = np.zeros((len(problem.sizes) - 1, len(problem.index)))
-    findings, steps = np.empty((3, len(first))), np.empty(len(first), np.int64)
+class Batch(NamedTuple):
+    """Some pairs' duals, laid end to end."""
 
-    def solve(numbers: Indexes) -> None:
-        places, signs = members(problem.sizes, numbers)
-        dual = cold(problem.index[places[1]], signs, problem.costs[places[1]])
-        bounds = np.append(0, np.cumsum(lengths[numbers]))
-        steps[numbers] = solver.solve_all(dual, bounds, None if guess is None else guess[places])
-        coefficients[places], findings[:, numbers] = dual.beta, certificates(dual, bounds).T
+    numbers: Indexes
+    places: tuple[Indexes, Indexes]
+    """Where the variables lie in the coefficient matrix."""
+    dual: Dual
+    bounds: Indexes
 
-    if len(first) == 1:
-        solve(np.zeros(1, np.int64))
-    else:
-        solver, at_once = _share_cache(solver, lengths)
-        solver.team.map(solve, _batches(lengths), at_once)
-    return Solution(coefficients, findings[0], findings[1], findings[2], steps)
+
+class PairSolver:
+    """Solves every pair's dual, on as many threads as the cache has room for."""
+
+    def __init__(self, solver: Solver, problem: Problem) -> None:
+        first, second = pairs(len(problem.sizes))
+        self._problem, self._lengths = problem, problem.sizes[first] + problem.sizes[second]
+        self._solver, self._at_once, self._numbers = solver, 1, [np.zeros(1, np.int64)]
+        if len(first) > 1:
+            self._solver, self._at_once = _share_cache(solver, self._lengths)
+            self._numbers = _batches(self._lengths)
+        self._kept: dict[int, Batch] = {}
+
+    def solve(self, guess: Matrix | None = None) -> Solution:
+        """Solve the problem once, starting from a coefficient matrix if one is given."""
+
+        def solve(number: int) -> tuple[Batch, Indexes]:
+            batch = self._cold(number)
+            start = None if guess is None else guess[batch.places]
+            return batch, self._solver.solve(batch.dual, batch.bounds, start)
+
+        return self._solve_each(solve)
+
+    def resolve(self, costs: Vector) -> tuple[Solution, Matrix]:
+        """Solve under new costs, from where the last such call ended.
+
+        Also returns each row's signed decision in each of its pairs, laid out like coefficients.
+        """
+        margins = np.empty((len(self._problem.sizes) - 1, len(costs)))
+
+        def solve(number: int) -> tuple[Batch, Indexes]:
+            batch = self._kept[number] = self._kept.get(number) or self._cold(number)
+            guess = rebox(batch.dual, costs[batch.places[1]])
+            steps = self._solver.solve(batch.dual, batch.bounds, guess)
+            margins[batch.places] = signed_decisions(batch.dual, batch.bounds)
+            return batch, steps
+
+        return self._solve_each(solve), margins
+
+    def _cold(self, number: int) -> Batch:
+        numbers, (index, sizes, costs) = self._numbers[number], self._problem
+        places, signs = members(sizes, numbers)
+        bounds = np.zeros(len(numbers) + 1, np.int64)
+        np.cumsum(self._lengths[numbers], out=bounds[1:])
+        return Batch(numbers, places, cold(index[places[1]], signs, costs[places[1]]), bounds)
+
+    def _solve_each(self, solve: Callable[[int], tuple[Batch, Indexes]]) -> Solution:
+        coefficients = np.zeros((len(self._problem.sizes) - 1, len(self._problem.index)))
+        findings, steps = np.empty((3, len(self._lengths))), np.empty_like(self._lengths)
+
+        def record(number: int) -> None:
+            (numbers, places, dual, bounds), taken = solve(number)
+            coefficients[places], steps[numbers] = dual.beta, taken
+            findings[:, numbers] = certificates(dual, bounds).T
+
+        self._solver.team.map(record, range(len(self._numbers)), self._at_once)
+        return Solution(coefficients, findings[0], findings[1], findings[2], steps)
 
 
 def _batches(lengths: Indexes) -> list[Indexes]:

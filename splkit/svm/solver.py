@@ -15,12 +15,12 @@ import numpy as np
 
 from splkit._jit.lanes import aligned, padded
 from splkit._jit.layout import Rows
-from splkit._jit.optimality import fill_urges
+from splkit._jit.optimality import fill_urges, make_feasible
 from splkit._jit.smo import solve_blocks
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Mask, Reals, Vector
 from splkit.geometry.basis import entry_cost
-from splkit.svm.dual import Dual, certificates, certify, feasible_start, take
+from splkit.svm.dual import Dual, certificates, certify, take
 from splkit.svm.gram import Gram
 from splkit.svm.working_set import Candidates
 
@@ -53,38 +53,45 @@ class Solver:
     """Megabytes for each thread's block of the Gram matrix."""
     shrinking: bool = True
     verbose: bool = False
+    certified: bool = True
+    """Whether to check the gap in float64. Without that, float32 may miss ``tol`` a little."""
     _scratch: threading.local = field(default_factory=threading.local)
 
-    def solve_all(self, dual: Dual, bounds: Indexes, guess: Vector | None = None) -> Indexes:
-        """Solve duals that are laid end to end, in place, and return the steps that each took."""
+    def solve(self, dual: Dual, bounds: Indexes, guess: Vector | None = None) -> Indexes:
+        """Solve duals that are laid end to end, in place, and return the steps that each took.
+
+        Each residual must be true for its ``β``. A guess at the solution need not be feasible.
+        """
+        start = dual.beta if guess is None else guess.copy()
+        if guess is not None:
+            make_feasible(dual, bounds, start)
         sizes = bounds[1:] - bounds[:-1]
-        steps, unsolved = np.zeros(len(sizes), np.int64), np.arange(len(sizes))
-        if guess is None and self._needs_no_driver(dual, size := int(sizes.max())):
-            steps = self._smo(self.gram.double, dual, bounds, _AIM * self.tol, self._limit(size))
+        steps, unsolved = np.zeros(len(sizes), np.int64), np.flatnonzero(sizes)
+        size = int(sizes.max())
+        if (rows := self._rows_for_one_call(dual, size)) is not None:
+            aim, allowance = self._goal(rows, self._limit(size))
+            steps, start = self._smo(rows, dual, start, bounds, aim, allowance), dual.beta
             unsolved = np.flatnonzero(certificates(dual, bounds)[:, 0] > self.tol)
         for number in unsolved:
             part = slice(bounds[number], bounds[number + 1])
-            start = None if guess is None else guess[part]
-            steps[number] = self.solve(take(dual, part), start, int(steps[number]))
+            steps[number] = self._solve_one(take(dual, part), start[part], int(steps[number]))
         return steps
 
-    def solve(self, dual: Dual, guess: Vector | None = None, steps: int = 0) -> int:
-        """Solve a dual in place, from ``guess`` if given, and return the steps taken in all."""
-        if not len(dual.index):
-            return steps
-        rows, limit = self._fastest_rows(dual), self._limit(len(dual.index))
-        if guess is not None:
-            self._move(rows, dual, feasible_start(dual, guess))
-        noise = np.zeros(len(dual.index))
+    def _solve_one(self, dual: Dual, start: Vector, steps: int) -> int:
+        rows, limit = self._fastest_rows(dual), self._limit(len(start))
+        noise, sizes = np.zeros(len(start)), np.maximum(np.abs(dual.beta), np.abs(start))
+        if len(start) > self.block_size(rows):
+            dual.residual[:] -= self._product(rows, dual.index, dual.index, start - dual.beta)
+            dual.beta[:] = start
+        else:
+            bounds = np.array([0, len(start)])
+            steps += int(self._smo(rows, dual, start, bounds, *self._goal(rows, limit - steps))[0])
         for _ in range(_REFINEMENTS):
-            aim, allowance = _AIM * self.tol, limit - steps
-            if rows is not self.gram.double:
-                # Rounding may stall float32, so it never gets the last of the steps.
-                aim, allowance = max(aim, _FINEST_SINGLE), allowance // 2
-            before = np.abs(dual.beta)
-            taken = self._descend(rows, dual, aim, allowance, self.verbose)
-            steps += taken
-            noise += self._noise(rows, dual, np.maximum(before, np.abs(dual.beta)), taken)
+            steps += self._descend(rows, dual, *self._goal(rows, limit - steps), top_level=True)
+            if not self.certified:
+                break
+            sizes = np.maximum(sizes, np.abs(dual.beta))
+            noise += self._noise(rows, dual, sizes, steps)
             if self._verified_gap(dual, noise) <= self.tol or steps >= limit:
                 break
             rows = self.gram.double
@@ -103,19 +110,19 @@ class Solver:
     # Descent
 
     def _descend(
-        self, rows: Rows, dual: Dual, tol: float, allowance: int, verbose: bool = False
+        self, rows: Rows, dual: Dual, tol: float, allowance: int, top_level: bool = False
     ) -> int:
         """Bring the gap down to ``tol``, or spend the allowance. Return the steps taken."""
         size, block, steps = len(dual.index), self.block_size(rows), 0
         for turn in itertools.count():
             self.team.checkpoint()
             certificate = certify(dual)
-            if verbose:
+            if top_level and self.verbose:
                 print(f"{size:,} rows, {steps:,} steps: KKT gap {certificate.gap:.3g}", flush=True)
             if certificate.gap <= tol or steps >= allowance:
                 break
             chosen, share = None, 0.0
-            if size > block or (turn and size > _SMALLEST_BLOCK):
+            if size > block or (size > _SMALLEST_BLOCK and (turn or top_level)):
                 candidates = Candidates(dual, certificate)
                 if self.shrinking and np.count_nonzero(live := candidates.live()) <= size // 2:
                     chosen, share = live, _NEARLY_ALL
@@ -123,7 +130,8 @@ class Solver:
                     count = max(min(block, size // 2), size // 3)
                     chosen, share = candidates.best(count, turn), _ROUGHLY
             if chosen is None:
-                taken = int(self._smo(rows, dual, np.array([0, size]), tol, allowance - steps)[0])
+                bounds = np.array([0, size])
+                taken = int(self._smo(rows, dual, dual.beta, bounds, tol, allowance - steps)[0])
             else:
                 aim = max(tol, share * certificate.gap)
                 taken = self._descend_on(rows, dual, chosen, aim, allowance - steps)
@@ -141,7 +149,9 @@ class Solver:
         dual.residual[outside] -= self._product(rows, dual.index[outside], part.index, change)
         return steps
 
-    def _smo(self, rows: Rows, dual: Dual, bounds: Indexes, tol: float, allowance: int) -> Indexes:
+    def _smo(
+        self, rows: Rows, dual: Dual, start: Vector, bounds: Indexes, tol: float, allowance: int
+    ) -> Indexes:
         """Run SMO on each block for long enough to repay its Gram matrix, but not much longer.
 
         By then most variables have settled, and a smaller block takes cheaper steps.
@@ -151,7 +161,15 @@ class Solver:
         steps = np.full(len(bounds) - 1, int(min(allowance, worthwhile, 2 * _LONGEST_CALL / size)))
         gram = self.gram
         solve_blocks(
-            gram.kernel, rows, gram.diagonal, dual, bounds, tol, steps, self._cache(rows, size)
+            gram.kernel,
+            rows,
+            gram.diagonal,
+            dual,
+            start,
+            bounds,
+            tol,
+            steps,
+            self._cache(rows, size),
         )
         return steps
 
@@ -163,10 +181,6 @@ class Solver:
             self._scratch.space = space = aligned(max(size, widest) ** 2, rows.values)
         return space
 
-    def _move(self, rows: Rows, dual: Dual, beta: Vector) -> None:
-        dual.residual[:] -= self._product(rows, dual.index, dual.index, beta - dual.beta)
-        dual.beta[:] = beta
-
     def _product(self, rows: Rows, index: Indexes, sources: Indexes, weights: Vector) -> Vector:
         used = np.flatnonzero(weights)
         return self.gram.product(rows, index, sources[used], weights[used], self.team)
@@ -177,16 +191,26 @@ class Solver:
 
     # Precision
 
-    def _needs_no_driver(self, dual: Dual, size: int) -> bool:
-        """Say whether blocks of this size are best solved in float64, and then need no check."""
-        rows = self.gram.double
-        if size**2 * entry_cost(rows) > _CHEAP_GRAM or size > self.block_size(rows):
-            return False
+    def _goal(self, rows: Rows, allowance: int) -> tuple[float, int]:
+        """Return the gap to aim for at the precision of ``rows``, and the steps to spend on it."""
+        if rows is self.gram.double or not self.certified:
+            return _AIM * self.tol, allowance
+        # Rounding may stall float32, so it never gets the last of the steps.
+        return max(_AIM * self.tol, _FINEST_SINGLE), allowance // 2
+
+    def _rows_for_one_call(self, dual: Dual, size: int) -> Rows | None:
+        """Return rows on which SMO alone solves duals of this size, with no check to follow."""
+        rows = self.gram.double if self.certified else self._fastest_rows(dual)
+        if size > self.block_size(rows):
+            return None
+        if not self.certified:
+            return rows
+        if size**2 * entry_cost(rows) > _CHEAP_GRAM:
+            return None
         roughest = self.gram.roughness(rows, dual.index).max(initial=0)
         heaviest = (dual.upper - dual.lower).max(initial=0)
-        return bool(
-            roughest**2 * (1 + heaviest * size) * math.sqrt(_FEWEST_STEPS) < _NEGLIGIBLE * self.tol
-        )
+        noise = roughest**2 * (1 + heaviest * size) * math.sqrt(_FEWEST_STEPS)
+        return rows if noise < _NEGLIGIBLE * self.tol else None
 
     def _fastest_rows(self, dual: Dual) -> Rows:
         single = self.gram.single
@@ -195,7 +219,7 @@ class Solver:
         errors = self.gram.roughness(single, dual.index) ** 2
         sizes = np.maximum(np.abs(self.gram.diagonal[dual.index]), 1)
         n_rough = np.count_nonzero(errors * (dual.upper - dual.lower) > _ROUGHEST_TERM)
-        smooth = (errors < _ROUGHEST_ENTRY * sizes).all() and n_rough < len(errors) / 4
+        smooth = (errors < _ROUGHEST_ENTRY * sizes).all() and n_rough <= len(errors) / 4
         return single if smooth else self.gram.double
 
     def _noise(self, rows: Rows, dual: Dual, sizes: Vector, steps: int) -> Vector:

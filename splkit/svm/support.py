@@ -7,6 +7,7 @@ import numpy as np
 from splkit._jit.scans import pour
 from splkit._typing import Indexes, Matrix, Vector
 from splkit.geometry.distinct import Distinct
+from splkit.svm.dual import follow
 from splkit.svm.pairs import Problem, pairs_of_each_class
 
 
@@ -35,9 +36,7 @@ def spread(
 
 def gather(support: Support, distinct: Distinct, costs: Vector) -> Matrix:
     """Guess the merged rows' coefficients under new costs, from an earlier fit to the same rows."""
-    coefficients, new_costs = support.coefficients, costs[support.rows]
-    at_bound = np.abs(coefficients) == support.costs
-    coefficients = np.where(at_bound, np.sign(coefficients) * new_costs, coefficients)
+    coefficients = follow(support.coefficients, support.costs, costs[support.rows])
     runs = distinct.runs(len(costs))[support.rows]
     # Run -1 holds the rows that have lost their weight.
     return np.array(

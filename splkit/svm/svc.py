@@ -20,7 +20,7 @@ from splkit.svm import calibration
 from splkit.svm.custom_kernel import as_precomputed, as_samples, evaluate, is_numeric
 from splkit.svm.diagnosis import explain
 from splkit.svm.gram import Gram
-from splkit.svm.pairs import Problem, Solution, champions, pairs_of_each_class, solve_pairs, vote
+from splkit.svm.pairs import PairSolver, Problem, Solution, champions, pairs_of_each_class, vote
 from splkit.svm.settings import KINDS, resolve_class_weight, resolve_kernel
 from splkit.svm.solver import Solver
 from splkit.svm.support import Support, gather, linear_weights, spread
@@ -157,7 +157,7 @@ class SVC(Classifier):
                 len(classes),
             ):
                 guess = gather(earlier, distinct, costs)
-            solution = solve_pairs(solver, problem, guess)
+            solution = PairSolver(solver, problem).solve(guess)
 
             self.classes_ = classes
             self._keep_support(
