@@ -262,3 +262,24 @@ def total(_: Any, lanes: Any) -> Any:
 def largest(_: Any, lanes: Any) -> Any:
     """Return the largest of the lanes."""
     return lanes.dtype(lanes), _folded(_emit_maximum)
+
+
+@intrinsic
+def at_most(_: Any, a: Any, b: Any) -> Any:
+    """Return an integer whose bit ``i`` says whether ``a <= b`` in lane ``i``."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        flags = builder.fcmp_ordered("<=", args[0], _spread(context, builder, args[1], b, a))
+        return builder.zext(builder.bitcast(flags, ir.IntType(a.count)), ir.IntType(64))
+
+    return types.int64(a, b), emit
+
+
+@intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    """Return the position of the lowest bit that is set."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], cgutils.true_bit)
+
+    return types.int64(types.int64), emit

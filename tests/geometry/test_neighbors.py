@@ -1,0 +1,85 @@
+"""The neighbour search against sorting every distance."""
+
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from splkit._jit.threads import Team
+from splkit.geometry import nearest_neighbors
+from splkit.geometry.neighbors import NeighborIndex
+from tests.oracles import squared_distances
+from tests.strategies import generators
+
+
+def by_sorting(X, k, queries=None):
+    squared = squared_distances(X if queries is None else queries, X)
+    if queries is None:
+        np.fill_diagonal(squared, np.inf)
+    index = np.argsort(squared, axis=1, kind="stable")[:, :k]
+    return np.sqrt(np.take_along_axis(squared, index, axis=1)), index
+
+
+def assert_exact(X, k, queries=None):
+    distances, index = nearest_neighbors(X, k, queries=queries)
+    expected_distances, expected_index = by_sorting(X, k, queries)
+    assert_allclose(distances, expected_distances, rtol=1e-12)
+    assert_array_equal(index, expected_index)
+
+
+@given(generators, st.integers(2, 400), st.sampled_from([1, 2, 9, 17, 70]), st.data())
+def test_finds_what_sorting_finds(random, n_rows, n_columns, data):
+    X, k = random.normal(size=(n_rows, n_columns)), data.draw(st.integers(1, n_rows - 1))
+    assert_exact(X, k)
+    assert_exact(X, k + 1, 2 * random.normal(size=(data.draw(st.integers(1, 150)), n_columns)))
+
+
+@given(generators, st.sampled_from([1, 3, 20]), st.integers(1, 30))
+def test_ties_go_to_the_earlier_row(random, n_columns, k):
+    assert_exact(random.integers(2, size=(600, n_columns)).astype(float), k)
+
+
+HARD_FOR_FLOAT32 = {
+    "offset": lambda X: X + 1e9,
+    "far clusters": lambda X: X + 1e7 * (np.arange(len(X)) % 3)[:, None],
+    "one far clump": lambda X: X + 1e5 * (np.arange(len(X)) < 30)[:, None],
+    "near ties": lambda X: np.round(X) + 1e-9 * X,
+    "huge": lambda X: X * 1e100,
+    "tiny": lambda X: X * 1e-100,
+    "mixed units": lambda X: X * np.logspace(-6, 6, X.shape[1]),
+}
+
+
+@pytest.mark.parametrize("n_columns", [3, 40])
+@pytest.mark.parametrize("distort", HARD_FOR_FLOAT32.values(), ids=HARD_FOR_FLOAT32)
+def test_rounding_never_changes_the_answer(distort, n_columns):
+    X = distort(np.random.default_rng(0).normal(size=(1500, n_columns)))
+    assert_exact(X, 10)
+
+
+def test_a_query_beyond_float32_is_answered():
+    X = np.random.default_rng(0).normal(size=(200, 3))
+    distances, _ = nearest_neighbors(X, 3, queries=[[1e60, 0, 0], X[5]])
+    assert_allclose(distances[:, 0], [1e60, 0])
+
+
+def test_threads_and_pickling_change_no_bit():
+    X = np.random.default_rng(0).normal(size=(3000, 24))
+    index = NeighborIndex(X)
+    alone = index.search(7, Team(1))
+    with Team(3) as team:
+        together = pickle.loads(pickle.dumps(index)).search(7, team)
+    assert_array_equal(alone, together)
+
+
+def test_bad_input_is_named():
+    X = np.eye(4)
+    with pytest.raises(ValueError, match="n_neighbors must be an integer from 1 to 3"):
+        nearest_neighbors(X, 4)
+    with pytest.raises(ValueError, match="X has 4 features, but queries has 2"):
+        nearest_neighbors(X, 1, queries=np.eye(2))
+    with pytest.raises(ValueError, match="NaN at row 0"):
+        nearest_neighbors(X * np.nan, 1)
