@@ -41,7 +41,7 @@ class Neighbors(NamedTuple):
 
     squared: Matrix
     """Squared distances."""
-    index: Indexes
+    nearest: Indexes
 
 
 class Queries(NamedTuple):
@@ -78,7 +78,7 @@ def _search(
     queries: Queries, group: Indexes, points: Points, slack: float, skip: int, found: Neighbors
 ) -> None:
     tree, rows, like = points.tree, queries.screened, queries.screened.values
-    kernel, rank = Kernel(SQUARED_DISTANCE, 1.0, 0.0, 1), found.index.shape[1] + skip
+    kernel, rank = Kernel(SQUARED_DISTANCE, 1.0, 0.0, 1), found.nearest.shape[1] + skip
     sketch, reach = np.zeros(queries.sketches.shape[1] * LEAF), np.full(LEAF, -1.0)
     # Each query's least screened distances, in order, after a zero that no distance displaces.
     least = np.full((len(group), 1 + padded(rank, like)), np.inf, like.dtype)
@@ -96,7 +96,7 @@ def _search(
             point = listed[slot, place]
             if screened[slot, place] <= reach[slot] and not (skip and point == row):
                 distance = _squared_distance(queries.exact[row], points.exact[point])
-                _insert_neighbor(found.squared[row], found.index[row], distance, point)
+                _insert_neighbor(found.squared[row], found.nearest[row], distance, point)
         lengths[slot] = 0
 
     stack, depth = np.zeros(_DEEPEST, np.int64), 1

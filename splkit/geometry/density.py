@@ -25,9 +25,9 @@ def radii(neighbors: Neighbors) -> Vector:
 
 def estimate_density(neighbors: Neighbors, rule: str) -> Vector:
     """Return each row's density under one of the ``RULES``, relative to a typical row's."""
-    density = np.empty(len(neighbors.index))
+    density = np.empty(len(neighbors.nearest))
     if rule == "count":
-        fill_degrees(neighbors.index, density)
+        fill_degrees(neighbors.nearest, density)
         return density / density.mean()
     lengths = radii(neighbors)
     fill_inverses(lengths, float(np.median(lengths)), density)

@@ -10,7 +10,7 @@ from splkit._jit.layout import DENSE, Rows
 from splkit._jit.search import Neighbors, Points, Queries, fill_neighbors
 from splkit._jit.threads import Team
 from splkit._jit.tiles import SQUARED_DISTANCE, Kernel
-from splkit._typing import Matrix
+from splkit._typing import Indexes, Matrix
 from splkit.geometry.basis import Basis
 from splkit.geometry.encoding import Encoding, middle
 
@@ -28,6 +28,11 @@ class NeighborIndex:
 
     def __init__(self, X: Matrix) -> None:
         self.X = X
+
+    @property
+    def order(self) -> Indexes:
+        """The rows in an order that keeps near ones together."""
+        return self._tree.order
 
     def search(self, k: int, team: Team, Z: Matrix | None = None) -> Neighbors:
         """Return the ``k`` rows nearest to each row of ``Z``, or to each other row."""
@@ -99,7 +104,7 @@ class NeighborIndex:
         return self._pack(self._encoding.rows(self.X))
 
     def _pack(self, rows: Rows) -> Basis:
-        return Basis(Kernel(SQUARED_DISTANCE), rows, self._tree.order)
+        return Basis(Kernel(SQUARED_DISTANCE), rows, self.order)
 
     def __getstate__(self) -> dict[str, Any]:
         # The packed forms depend on the processor's vector width.

@@ -1,0 +1,36 @@
+"""Tell a table of mixed units, which needs scaling, from pixels, which scaling would harm."""
+
+from typing import Any
+
+import numpy as np
+
+from splkit._estimator import parameters
+from splkit._typing import Indexes, Matrix, Vector
+from splkit.geometry.distinct import moments
+
+_NARROW_SHARE = 0.1
+_WIDEST_RATIO = 8.0
+
+
+def has_mixed_units(X: Matrix) -> bool:
+    """Say whether a tenth of the columns span under an eighth of what the widest spans.
+
+    Ranges tell what deviations cannot: a pixel near the border is seldom lit, but is then as
+    bright as any other. Standardising would make it the loudest column.
+    """
+    ranges = np.ptp(X, axis=0)
+    ranges = np.sort(ranges[ranges > 0])
+    narrow = int(_NARROW_SHARE * len(ranges))
+    return bool(len(ranges) and ranges[-1] > _WIDEST_RATIO * ranges[narrow])
+
+
+def column_scales(X: Matrix, scale: Any, weights: Vector | None = None) -> Vector | None:
+    """Return what to divide the columns by, or None to leave them. ``scale`` may be "auto"."""
+    if isinstance(scale, str):
+        parameters.choice("scale", scale, ["auto"])
+        scale = has_mixed_units(X)
+    if not parameters.flag("scale", scale):
+        return None
+    index: Indexes = np.arange(len(X))
+    deviations = np.sqrt(moments(X, index, np.ones(len(X)) if weights is None else weights)[1])
+    return np.where((np.ptp(X, axis=0) > 0) & (deviations > 0), deviations, 1.0)

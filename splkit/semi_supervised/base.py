@@ -1,0 +1,188 @@
+"""What LapRLS and MKDPD share: everything but the basis and the penalty."""
+
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+
+from splkit._estimator import parameters
+from splkit._estimator.base import Classifier, clone
+from splkit._estimator.inputs import as_matrix, as_weights
+from splkit._estimator.labels import UNLABELLED, as_labels
+from splkit._estimator.sparse import Csr
+from splkit._jit.graphs import Graph
+from splkit._jit.threads import Team
+from splkit._typing import Indexes, Labels, Matrix, Vector
+from splkit.geometry.distinct import distinct_rows
+from splkit.semi_supervised import limits
+from splkit.semi_supervised.calibration import calibrate, softmax
+from splkit.semi_supervised.committee import fit_committee, testable
+from splkit.semi_supervised.manifold import Manifold
+from splkit.semi_supervised.partial_labels import as_prior, encode_partial, is_labelled
+from splkit.semi_supervised.survey import Member, Survey, as_graph
+
+Self = TypeVar("Self", bound="ManifoldClassifier")
+
+_ROWS_AT_ONCE = 2**14
+_KNOWN_PRIOR = 100.0  # What a user's prior weighs, for each label.
+
+
+class ManifoldClassifier(Classifier):
+    """Least squares on the labelled rows, under a penalty that all the rows shape."""
+
+    _WAYS_OUT_OF_SAMPLE: ClassVar[tuple[str, ...]]
+    _DENSE_MATRICES: ClassVar[int]
+
+    n_neighbors: int
+    scale: bool | str
+    class_prior: Any
+    unlabeled: Any
+    out_of_sample: str
+    solver: str
+
+    def fit(self: Self, X: Any, y: Any, graph: Any = None) -> Self:
+        """Fit to rows ``X``, of which those with ``y`` of -1, None or NaN are unlabelled.
+
+        ``graph`` is a square array or sparse matrix of affinities between the rows, to use in
+        place of the nearest-neighbour graph. It is made symmetric, and its diagonal is ignored.
+        """
+        self._check_parameters()
+        with self._fitting() as team:
+            features = as_matrix(X)
+            self._remember_columns(X, features)
+            classes, codes = encode_partial(as_labels(y, len(features)), self.unlabeled)
+            prior = self._given_prior(classes)
+            self._survey = self._survey_rows(features, graph, team)
+            self._learn(classes, codes, prior, team)
+        return self
+
+    def relabel(self: Self, y: Any) -> Self:
+        """Fit the same rows to new labels, without searching or factorising again.
+
+        The result is that of ``fit``. Of the parameters, change only ``class_prior`` between them.
+        """
+        self._require_fitted()
+        fitted = dict(vars(self))
+        with self._fitting() as team:
+            vars(self).update(fitted)
+            classes, codes = encode_partial(as_labels(y, len(self._codes)), self.unlabeled)
+            self._learn(classes, codes, self._given_prior(classes), team)
+        return self
+
+    def fit_predict(self, X: Any, y: Any, graph: Any = None) -> Labels:
+        """Fit, and return ``transduction_``."""
+        return self.fit(X, y, graph).transduction_
+
+    def decision_function(self, X: Any) -> Matrix:
+        """Return a score for each class; or, for two, one that is positive for ``classes_[1]``."""
+        scores, _ = self._scores(X)
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def predict(self, X: Any) -> Labels:
+        """Return the class of each row of ``X``."""
+        scores, _ = self._scores(X)
+        return self.classes_[scores.argmax(axis=1)]
+
+    def predict_proba(self, X: Any) -> Matrix:
+        """Return class probabilities. The likeliest class is always the one ``predict`` gives."""
+        scores, slope = self._scores(X)
+        return softmax(slope * scores)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy of ``predict(X)`` on the rows that have a label."""
+        predicted = self.predict(X)
+        labels = as_labels(y, len(predicted))
+        labelled = is_labelled(labels, self.unlabeled)
+        weights = as_weights(as_weights(sample_weight, len(labels))[labelled], labelled.sum())
+        return float(np.average(predicted[labelled] == labels[labelled], weights=weights))
+
+    # What a learner supplies
+
+    def _check_parameters(self) -> None:
+        parameters.integer("n_neighbors", self.n_neighbors, 1)
+        parameters.choice("out_of_sample", self.out_of_sample, self._WAYS_OUT_OF_SAMPLE)
+        parameters.choice("solver", self.solver, limits.SOLVERS)
+
+    def _manifolds(self, rows: Matrix, graph: Graph | None, team: Team) -> list[Manifold]:
+        """Find the distinct rows' neighbours, and build their graph unless it is given."""
+        raise NotImplementedError
+
+    def _members(self, team: Team) -> list[Member]:
+        """Build the spaces to fit in, and set the attributes that describe them."""
+        raise NotImplementedError
+
+    def _belief(self, counts: Vector) -> Vector | None:
+        """Return a Dirichlet prior on the classes' shares, if those are to be estimated."""
+        return None
+
+    def _semilearn(self, X: Matrix, team: Team) -> Matrix:
+        raise NotImplementedError
+
+    # Fitting
+
+    def _given_prior(self, classes: Labels) -> Vector | None:
+        return None if self.class_prior is None else as_prior(self.class_prior, classes)
+
+    def _survey_rows(self, X: Matrix, affinity: Any, team: Team) -> Survey:
+        distinct = distinct_rows(X, np.arange(len(X)))
+        if affinity is not None:  # Equal rows may have different edges.
+            distinct = distinct._replace(starts=np.arange(len(X)))
+        if len(distinct.starts) == 1:
+            raise ValueError("Every row of X is the same, so nothing tells the classes apart.")
+        if self.solver == "dense":
+            limits.require_room(len(distinct.starts), self._DENSE_MATRICES)
+        rows, nodes = X[distinct.index], distinct.runs(len(X))
+        graph = None if affinity is None else as_graph(affinity, nodes)
+        return Survey(rows, nodes, self._manifolds(rows, graph, team), graph is not None)
+
+    def _learn(self, classes: Labels, codes: Indexes, prior: Vector | None, team: Team) -> None:
+        survey = self._survey
+        survey.members = survey.members or self._members(team)
+        problem = survey.problem(codes, len(classes))
+        self._codes = codes
+        self._committee = fit_committee(survey.manifolds, survey.members, problem, team)
+
+        scores, left_out = self._committee.scores, self._committee.left_out
+        counts, tried = problem.targets.sum(axis=0), testable(problem, left_out)
+        belief = self._belief(counts) if prior is None else _KNOWN_PRIOR * counts.sum() * prior
+        population = scores if prior is None else scores[survey.nodes]
+        self._calibration = calibrate(population, left_out[tried], problem.targets[tried], belief)
+
+        scores = (scores + self._calibration.offsets)[survey.nodes]
+        self.classes_, self.transduction_ = classes, classes[scores.argmax(axis=1)]
+        self.label_distributions_ = softmax(self._calibration.slope * scores)
+        self.class_prior_ = self.label_distributions_.mean(axis=0)
+        self.unreached_ = ~survey.manifolds[0].reached_from(problem.nodes)[survey.nodes]
+
+    # Predicting
+
+    def _scores(self, X: Any) -> tuple[Matrix, float]:
+        """Return the scores of new rows, and the slope that makes them logits."""
+        rows = self._new_features(X)
+        if isinstance(rows, Csr):
+            rows = as_matrix(X)
+        way = parameters.choice("out_of_sample", self.out_of_sample, self._WAYS_OUT_OF_SAMPLE)
+        with self._team() as team:
+            if way == "relearn":
+                return self._relearn(rows, team)
+            scores = (
+                self._semilearn(rows, team) if way == "semilearn" else self._unlearn(rows, team)
+            )
+        return scores + self._calibration.offsets, self._calibration.slope
+
+    def _unlearn(self, X: Matrix, team: Team) -> Matrix:
+        parts = (X[start : start + _ROWS_AT_ONCE] for start in range(0, len(X), _ROWS_AT_ONCE))
+        manifolds = self._survey.manifolds
+        return np.concatenate([self._committee.extend(part, manifolds, team) for part in parts])
+
+    def _relearn(self, X: Matrix, team: Team) -> tuple[Matrix, float]:
+        if self._survey.own_graph:
+            raise ValueError(
+                "out_of_sample='relearn' needs edges for the new rows, and the graph given to fit "
+                "has none. Fit on all the rows with a graph of them all, or use 'unlearn'."
+            )
+        twin, survey = clone(self), self._survey
+        twin._survey = twin._survey_rows(np.vstack([survey.rows[survey.nodes], X]), None, team)
+        codes = np.append(self._codes, np.full(len(X), UNLABELLED))
+        twin._learn(self.classes_, codes, self._given_prior(self.classes_), team)
+        scores = twin._committee.scores[twin._survey.nodes[-len(X) :]]
+        return scores + twin._calibration.offsets, twin._calibration.slope

@@ -1,0 +1,66 @@
+"""Several fitted functions as one, each weighted by how well it predicts hidden labels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from splkit._jit.threads import Team
+from splkit._typing import Mask, Matrix, Vector
+from splkit.semi_supervised.manifold import Manifold
+from splkit.semi_supervised.scorers import Problem, Scorer
+from splkit.semi_supervised.survey import Member
+
+
+@dataclass(frozen=True)
+class Committee:
+    """A weighted mean of scorers, each of which sees the rows through one manifold's lens."""
+
+    views: list[int]
+    scorers: list[Scorer]
+    votes: Vector
+
+    @property
+    def scores(self) -> Matrix:
+        """The scores of the training points."""
+        return self.mean([scorer.scores for scorer in self.scorers])
+
+    @property
+    def left_out(self) -> Matrix:
+        """The scores of labelled nodes when their labels are hidden, or NaN."""
+        return self.mean([scorer.left_out for scorer in self.scorers])
+
+    def extend(self, X: Matrix, manifolds: list[Manifold], team: Team) -> Matrix:
+        """Score new rows, each by itself."""
+        seen = {}
+        for view in set(self.views):
+            manifold = manifolds[view]
+            points, k = manifold.lens(X, team), manifold.neighbors.nearest.shape[1]
+            seen[view] = points, manifold.index.search(k, team, points)
+        pairs = zip(self.views, self.scorers, strict=True)
+        return self.mean([scorer.extend(*seen[view], team) for view, scorer in pairs])
+
+    def mean(self, scores: list[Matrix]) -> Matrix:
+        """Combine a matrix from each scorer."""
+        return np.sum([vote * each for vote, each in zip(self.votes, scores, strict=True)], axis=0)
+
+
+def fit_committee(
+    manifolds: list[Manifold], members: list[Member], problem: Problem, team: Team
+) -> Committee:
+    """Fit every member. A node that no label reaches takes the scores of the nearest that is."""
+    centred = problem._replace(targets=problem.targets - 1 / problem.targets.shape[1])
+    stand_ins = [manifold.nearest_reached(problem.nodes, team) for manifold in manifolds]
+    scorers = [space.fit(centred, team).copying(stand_ins[view]) for view, space in members]
+
+    tried = testable(problem, np.sum([scorer.left_out for scorer in scorers], axis=0))
+    truth = problem.targets[tried].argmax(axis=1)
+    errors = np.array([np.sum(each.left_out[tried].argmax(axis=1) != truth) for each in scorers])
+    # A count of errors is uncertain by about its square root.
+    votes = np.exp((errors.min() - errors) / np.sqrt(errors.min() + 1))
+    return Committee([view for view, _ in members], scorers, votes / votes.sum())
+
+
+def testable(problem: Problem, left_out: Matrix) -> Mask:
+    """Find the labels that were hidden in a trial, and whose class had another to learn from."""
+    classes = problem.targets.argmax(axis=1)
+    return ~np.isnan(left_out[:, 0]) & (np.bincount(classes)[classes] > 1)

@@ -1,0 +1,97 @@
+"""The analytic solution: a Gaussian on each centre, and a penalty that is factorised once."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from splkit._jit.threads import Team
+from splkit._typing import Matrix, Vector
+from splkit.geometry.density import gaussians
+from splkit.geometry.neighbors import NeighborIndex
+from splkit.semi_supervised.cholesky import Cholesky
+from splkit.semi_supervised.laplacian import Operator, by_blocks
+from splkit.semi_supervised.manifold import typical_radius
+from splkit.semi_supervised.ridge import Strength, solve_ridge
+from splkit.semi_supervised.scorers import KernelScorer, Problem
+
+_PANEL = 64
+_COVERING_NEIGHBOR = 3
+_REACH = 3.0  # In widths. Beyond it a Gaussian has faded, and says nothing about the class.
+
+
+class KernelSpace:
+    """Functions ``f = Ka + b`` under the penalty ``aᵀGa``, with ``G = Kᵀ roughness K + ambient``.
+
+    The centres are the first ``n_centres`` points, and ``K[i, j]`` has the width of centre ``j``.
+    ``ambient`` is ``ridge · I + native · K``, taken among the centres. Given ``mass``, ``Ka`` is
+    held to ``massᵀKa = 0`` and ``smoothing`` sets the penalty's weight; otherwise ``b`` is zero
+    and the weight is 1.
+    """
+
+    def __init__(
+        self,
+        points: Matrix,
+        widths: Vector,
+        n_centres: int,
+        roughness: Operator,
+        team: Team,
+        *,
+        ridge: float = 0.0,
+        native: float = 0.0,
+        mass: Vector | None = None,
+        smoothing: float = 1.0,
+    ) -> None:
+        self.points, self.widths, self._smoothing = points, widths, smoothing
+        self._basis = gaussians(points[:n_centres], widths[:n_centres])
+        gram = self._basis(points, team)
+        # Fewer centres need larger coefficients to make the same function.
+        ridge *= n_centres / len(points)
+        self._factor = _factorise(penalty_matrix(gram, roughness, ridge, native, team))
+        self._mean = None
+        if mass is not None:
+            mean = self._factor.forward((mass @ gram)[:, None])[:, 0]
+            self._mean = mean / np.linalg.norm(mean)
+
+    def fit(self, problem: Problem, team: Team) -> KernelScorer:
+        """Return the function that minimises the squared error on the labels plus the penalty."""
+        features = self._factor.forward(self._basis(self.points[problem.nodes], team).T).T
+        strength = Strength()
+        if self._mean is not None:
+            features -= np.outer(features @ self._mean, self._mean)
+            strength = Strength.relative(self._smoothing, features)
+        weights, intercept, left_out = solve_ridge(features, problem.targets, strength)
+        coefficients = np.ascontiguousarray(self._factor.backward(weights).T)
+        function = replace(self._basis, coefficients=coefficients, intercept=intercept)
+        return KernelScorer(function(self.points, team), left_out, function, _REACH * self.widths)
+
+
+def penalty_matrix(
+    gram: Matrix, roughness: Operator, ridge: float, native: float, team: Team
+) -> Matrix:
+    """Return ``G``. Only its lower triangle is filled in."""
+    size = gram.shape[1]
+    matrix = native * gram[:size]
+    for start in range(0, size, _PANEL):
+        rough = by_blocks(roughness, gram[:, start : start + _PANEL], team)
+        matrix[start:, start : start + _PANEL] += gram[:, start:].T @ rough
+    matrix.flat[:: size + 1] += ridge
+    return matrix
+
+
+def _factorise(matrix: Matrix) -> Cholesky:
+    """Gaussians that overlap are dependent to within rounding: add the least that mends that."""
+    jitter = max(np.finfo(float).eps * np.abs(matrix.diagonal()).sum(), np.finfo(float).tiny)
+    while True:
+        attempt = matrix.copy()
+        attempt.flat[:: len(matrix) + 1] += jitter
+        try:
+            return Cholesky(attempt)
+        except np.linalg.LinAlgError:
+            if not np.isfinite(jitter := 100 * jitter):
+                raise
+
+
+def covering_radius(centres: Matrix, team: Team) -> float:
+    """Return a width at which Gaussians on these centres alone leave few gaps."""
+    found = NeighborIndex(centres).search(min(_COVERING_NEIGHBOR, len(centres) - 1), team)
+    return typical_radius(found)

@@ -1,0 +1,102 @@
+"""Graphs over the rows, and their Laplacians."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from splkit._jit.graphs import Graph, fill_product, fill_roots, gather_edges
+from splkit._jit.lanes import aligned, lane_count
+from splkit._jit.threads import Team
+from splkit._typing import Indexes, Matrix, Vector
+
+Operator = Callable[[Matrix], Matrix]
+
+BLOCK_WIDTH = lane_count(np.empty(0))
+_NODES_WORTH_SHARING = 1000
+
+
+def symmetrised(offsets: Indexes, targets: Indexes, weights: Vector) -> Graph:
+    """Return the graph ``A + Aᵀ``, given the rows of a sparse square matrix ``A``."""
+    nodes = np.arange(len(offsets) - 1)
+    forward = Graph(offsets, targets.astype(np.int32), weights)
+    backward = merged(forward, nodes)
+    both = Graph(
+        np.append(forward.offsets, backward.offsets[1:] + len(targets)),
+        np.append(forward.targets, backward.targets),
+        np.append(forward.weights, backward.weights),
+    )
+    return merged(both, np.append(nodes, nodes))
+
+
+def merged(graph: Graph, groups: Indexes) -> Graph:
+    """Make a node of each group, and drop the nodes of group -1. A directed graph is reversed."""
+    room = Graph(
+        np.zeros(groups.max() + 2, np.int64),
+        np.empty_like(graph.targets),
+        np.empty_like(graph.weights),
+    )
+    gather_edges(*graph, groups, room)
+    size = room.offsets[-1]
+    return Graph(room.offsets, room.targets[:size].copy(), room.weights[:size].copy())
+
+
+def components(graph: Graph, strongest_only: bool = False) -> Indexes:
+    """Number the connected components; if asked, those that each node's heaviest edge makes."""
+    nodes = np.arange(len(graph.offsets) - 1)
+    roots = nodes.copy()
+    fill_roots(graph, strongest_only, roots)
+    return (np.cumsum(roots == nodes) - 1)[roots]
+
+
+def sources(graph: Graph) -> Indexes:
+    """Return the node that each stored edge leaves."""
+    return np.repeat(np.arange(len(graph.offsets) - 1), np.diff(graph.offsets))
+
+
+def degrees(graph: Graph) -> Vector:
+    """Return the total weight of each node's edges."""
+    return np.bincount(sources(graph), graph.weights, len(graph.offsets) - 1).astype(np.float64)
+
+
+@dataclass(frozen=True)
+class Laplacian:
+    """The matrix ``diag(degrees + shift) − W`` of a graph with weights ``W``."""
+
+    graph: Graph
+    shift: Vector
+
+    @classmethod
+    def with_diagonal(cls, graph: Graph, diagonal: float) -> "Laplacian":
+        return cls(graph, diagonal - degrees(graph))
+
+    @cached_property
+    def diagonal(self) -> Vector:
+        return degrees(self.graph) + self.shift
+
+    def __call__(self, block: Matrix) -> Matrix:
+        """Multiply a block: a matrix with ``BLOCK_WIDTH`` columns."""
+        product = blank_block(len(block))
+        fill_product(self.graph, self.diagonal, block, product)
+        return product
+
+
+def blank_block(n_nodes: int) -> Matrix:
+    """Allocate a block without filling it."""
+    return aligned(n_nodes * BLOCK_WIDTH, np.empty(0)).reshape(n_nodes, BLOCK_WIDTH)
+
+
+def by_blocks(task: Operator, matrix: Matrix, team: Team) -> Matrix:
+    """Map a matrix's columns a block at a time. The last block is padded with zeros."""
+    result = np.empty(matrix.shape)
+
+    def fill(start: int) -> None:
+        columns, block = matrix[:, start : start + BLOCK_WIDTH], blank_block(len(matrix))
+        width = columns.shape[1]
+        block[:, :width], block[:, width:] = columns, 0
+        result[:, start : start + width] = task(block)[:, :width]
+
+    shared = len(matrix) > _NODES_WORTH_SHARING
+    team.map(fill, range(0, matrix.shape[1], BLOCK_WIDTH), None if shared else 1)
+    return result

@@ -1,0 +1,113 @@
+"""Laplacian regularised least squares."""
+
+from typing import Any
+
+import numpy as np
+
+from splkit._estimator import parameters
+from splkit._jit.graphs import Graph
+from splkit._jit.threads import Team
+from splkit._typing import Matrix
+from splkit.geometry.scaling import column_scales
+from splkit.semi_supervised import limits
+from splkit.semi_supervised.base import ManifoldClassifier
+from splkit.semi_supervised.kernel_space import KernelSpace, covering_radius
+from splkit.semi_supervised.lenses import plain_lens
+from splkit.semi_supervised.manifold import Manifold, binary_graph
+from splkit.semi_supervised.penalties import stretching
+from splkit.semi_supervised.survey import Member
+
+_CENTRES, _WIDTH = 1000, 1.0
+
+
+class LapRLSClassifier(ManifoldClassifier):
+    """Manifold regularisation (Belkin, Niyogi and Sindhwani, 2006): the baseline for MKDPD.
+
+    With a Gaussian of one width on every row, it minimises
+    ``|SKa − Y|² + γ_A aᵀKa + γ_I aᵀKLKa``. ``S`` selects the labelled rows, and ``L`` is the
+    normalised Laplacian of the unweighted nearest-neighbour graph.
+
+    Parameters
+    ----------
+    sigma : "auto" or float
+        The Gaussians' width, in the units of the scaled rows. "auto" takes it from their spacing.
+    gamma_ambient, gamma_intrinsic : float
+        ``γ_A`` and ``γ_I``: the prices of roughness in space, and along the graph.
+    n_neighbors : int
+        The neighbours that each row is joined to.
+    metric : {"euclidean", "cosine"}
+    scale, class_prior, unlabeled, n_jobs
+        As for ``MKDPDClassifier``, except that without a prior the scores are left as they are.
+    out_of_sample : {"unlearn", "relearn"}
+        Whether to label new rows with the fitted function, or by fitting again with them.
+    solver : {"auto", "dense", "sparse"}
+        "sparse" keeps every row in the graph, but centres Gaussians on at most 1,000.
+        "auto" is "dense" up to 1,000 distinct rows.
+
+    Attributes
+    ----------
+    classes_, transduction_, label_distributions_, unreached_, class_prior_
+        As for ``MKDPDClassifier``.
+    sigma_ : float
+        The value that ``sigma`` came to.
+    """
+
+    _WAYS_OUT_OF_SAMPLE = ("unlearn", "relearn")
+    _DENSE_MATRICES = 3
+
+    def __init__(
+        self,
+        *,
+        sigma: str | float = "auto",
+        gamma_ambient: float = 1e-4,
+        gamma_intrinsic: float = 0.01,
+        n_neighbors: int = 6,
+        metric: str = "euclidean",
+        scale: bool | str = "auto",
+        class_prior: Any = None,
+        unlabeled: Any = -1,
+        out_of_sample: str = "unlearn",
+        solver: str = "auto",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.sigma = sigma
+        self.gamma_ambient = gamma_ambient
+        self.gamma_intrinsic = gamma_intrinsic
+        self.n_neighbors = n_neighbors
+        self.metric = metric
+        self.scale = scale
+        self.class_prior = class_prior
+        self.unlabeled = unlabeled
+        self.out_of_sample = out_of_sample
+        self.solver = solver
+        self.n_jobs = n_jobs
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.sigma != "auto":
+            parameters.number("sigma", self.sigma, 1e-150, 1e150)
+        parameters.positive("gamma_ambient", self.gamma_ambient)
+        parameters.number("gamma_intrinsic", self.gamma_intrinsic, 0)
+        parameters.choice("metric", self.metric, ("euclidean", "cosine"))
+
+    def _manifolds(self, rows: Matrix, graph: Graph | None, team: Team) -> list[Manifold]:
+        lens = plain_lens(self.metric, column_scales(rows, self.scale))
+        join = binary_graph if graph is None else lambda _: graph
+        return [Manifold.through(lens, rows, self.n_neighbors, join, team)]
+
+    def _members(self, team: Team) -> list[Member]:
+        (manifold,) = self._survey.manifolds
+        points = manifold.points
+        if self.sigma == "auto":
+            self.sigma_ = _WIDTH * covering_radius(points[:_CENTRES], team)
+        else:
+            self.sigma_ = float(self.sigma)
+        space = KernelSpace(
+            points,
+            np.full(len(points), self.sigma_),
+            limits.count_centres(self.solver, len(points), _CENTRES),
+            stretching(manifold.graph, manifold.mass, self.gamma_intrinsic, 0.0),
+            team,
+            native=self.gamma_ambient,
+        )
+        return [Member(0, space)]

@@ -1,0 +1,266 @@
+"""The classifier whose kernel widths follow the density of the data."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from splkit._estimator import parameters
+from splkit._jit.graphs import Graph
+from splkit._jit.search import Neighbors
+from splkit._jit.threads import Team
+from splkit._typing import Matrix, Vector
+from splkit.geometry.density import RULES, as_positive, estimate_density, widths_from
+from splkit.geometry.scaling import column_scales
+from splkit.semi_supervised import limits
+from splkit.semi_supervised.base import ManifoldClassifier
+from splkit.semi_supervised.graph_space import GraphSpace
+from splkit.semi_supervised.kernel_space import KernelSpace, covering_radius
+from splkit.semi_supervised.lenses import METRICS, learnt_lenses, plain_lens
+from splkit.semi_supervised.manifold import (
+    Manifold,
+    binary_graph,
+    first,
+    gaussian_graph,
+    typical_radius,
+)
+from splkit.semi_supervised.penalties import Bending, stretching
+from splkit.semi_supervised.scorers import KernelScorer
+from splkit.semi_supervised.semilearning import join_batch, settle_batch
+from splkit.semi_supervised.survey import Member, Space
+
+
+class _Shape(NamedTuple):
+    width: float
+    ridge: float
+    smoothing: float
+
+
+_NARROW, _WIDE = _Shape(0.7, 1e-4, 0.03), _Shape(3.0, 1e-3, 0.3)
+_WIDEST_NARROW = 1.5
+_WIDE_CENTRES, _PAPER_CENTRES = 384, 1000
+_PSEUDO_LABELS = 3.0
+
+
+class MKDPDClassifier(ManifoldClassifier):
+    """Learn from a few labels and many unlabelled rows, and label new rows too.
+
+    The model is ``f(x) = Σ_j a_j exp(−|x − x_j|² / 2σ_j²)``, with each width ``σ_j`` in inverse
+    proportion to the density at its row (Niu, Ma and Liu, 2016). It minimises the squared error
+    on the labelled rows plus a penalty on its roughness over the nearest-neighbour graph.
+
+    By default a few such models are fitted, narrow and wide and under different distances, and
+    averaged by how well each predicts labels hidden from it. ``paper()`` is the published method.
+
+    Parameters
+    ----------
+    out_of_sample : {"unlearn", "semilearn", "relearn"}
+        How to label new rows: with the fitted function; with its coefficients, but widths
+        estimated again with the new rows; or by fitting again with them unlabelled. The last two
+        depend on the whole batch. None changes the fitted model.
+    class_prior : array, dict or None
+        Each class's share of all the rows. None estimates it.
+    metric : {"auto", "euclidean", "cosine"}
+        "auto" learns two or three distances from the rows, and lets the labels weigh them.
+    scale : "auto" or bool
+        Whether to divide each column by its deviation. "auto" does if their ranges differ widely.
+    n_neighbors : int
+        The neighbours that each row is joined to.
+    density : {"distance", "count"} or callable
+        A rule of ``splkit.geometry.knn_density``, or a function from rows to positive values.
+    density_neighbors : int or None
+        The neighbours that density is estimated from. None means ``n_neighbors``.
+    width : "auto" or float
+        ``σ`` at typical density, over the typical distance to the last of those neighbours.
+        "auto" fits both 0.7 and 3.
+    penalty : {"bending", "stretching"}
+        The squared Laplacian of a Gaussian-weighted graph; or the paper's
+        ``γ_A aᵀ(KᵀK + I)a + γ_I fᵀLf``, with the normalised Laplacian of an unweighted one.
+    smoothing : "auto" or float
+        The weight of the bending penalty. Raise it towards 1 if many labels are wrong.
+    gamma_ambient, gamma_intrinsic : float
+        ``γ_A`` and ``γ_I`` in the stretching penalty.
+    solver : {"auto", "dense", "sparse"}
+        The analytic solution, or one that forms no n × n matrix. "auto" is "dense" up to 1,000
+        distinct rows.
+    unlabeled : object
+        The label that marks an unlabelled row, besides None and NaN. If -1 is a class, pass None.
+    n_jobs : int or None
+        The number of threads. None means every core that the process may use.
+
+    Attributes
+    ----------
+    classes_, class_prior_ : ndarray of shape (n_classes,)
+        The labels, and the share of the training rows that the model expects each to have.
+    transduction_ : ndarray of shape (n_rows,)
+        The class that the model gives each training row.
+    label_distributions_ : ndarray of shape (n_rows, n_classes)
+        Each training row's class probabilities.
+    unreached_ : ndarray of bool, of shape (n_rows,)
+        The rows that the graph joins to no label. Each is classed as the nearest row that it does.
+    density_, sigma_ : ndarray of shape (n_rows,)
+        Each row's relative density and kernel width, in the first of the models.
+    """
+
+    _WAYS_OUT_OF_SAMPLE = ("unlearn", "semilearn", "relearn")
+    _DENSE_MATRICES = 7
+
+    def __init__(
+        self,
+        out_of_sample: str = "unlearn",
+        *,
+        class_prior: Any = None,
+        metric: str = "auto",
+        scale: bool | str = "auto",
+        n_neighbors: int = 20,
+        density: str | Callable[[Matrix], Any] = "distance",
+        density_neighbors: int | None = None,
+        width: str | float = "auto",
+        penalty: str = "bending",
+        smoothing: str | float = "auto",
+        gamma_ambient: float = 1e-4,
+        gamma_intrinsic: float = 0.01,
+        solver: str = "auto",
+        unlabeled: Any = -1,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.out_of_sample = out_of_sample
+        self.class_prior = class_prior
+        self.metric = metric
+        self.scale = scale
+        self.n_neighbors = n_neighbors
+        self.density = density
+        self.density_neighbors = density_neighbors
+        self.width = width
+        self.penalty = penalty
+        self.smoothing = smoothing
+        self.gamma_ambient = gamma_ambient
+        self.gamma_intrinsic = gamma_intrinsic
+        self.solver = solver
+        self.unlabeled = unlabeled
+        self.n_jobs = n_jobs
+
+    @classmethod
+    def paper(cls, **changes: Any) -> "MKDPDClassifier":
+        """Return the method as published, with any ``changes`` to its parameters."""
+        published: dict[str, Any] = {
+            "metric": "euclidean",
+            "scale": False,
+            "n_neighbors": 6,
+            "density": "count",
+            "density_neighbors": 10,
+            "width": 2.5,
+            "penalty": "stretching",
+        }
+        return cls(**published | changes)
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        parameters.choice("metric", self.metric, METRICS)
+        parameters.choice("penalty", self.penalty, ("bending", "stretching"))
+        if not callable(self.density):
+            parameters.choice("density", self.density, RULES)
+        if self.density_neighbors is not None:
+            parameters.integer("density_neighbors", self.density_neighbors, 1)
+        for name in ("width", "smoothing"):
+            if getattr(self, name) != "auto":
+                parameters.number(name, getattr(self, name), 1e-6, 1e6)
+        parameters.positive("gamma_ambient", self.gamma_ambient)
+        parameters.number("gamma_intrinsic", self.gamma_intrinsic, 0)
+
+    # Without the labels
+
+    def _manifolds(self, rows: Matrix, graph: Graph | None, team: Team) -> list[Manifold]:
+        def join(neighbors: Neighbors) -> Graph:
+            weigh = gaussian_graph if self.penalty == "bending" else binary_graph
+            return weigh(first(neighbors, self.n_neighbors)) if graph is None else graph
+
+        scales = column_scales(rows, self.scale)
+        if self.metric == "auto" and graph is None:
+            lenses = learnt_lenses(rows, scales, team)
+        else:
+            lenses = [plain_lens(self.metric, scales)]
+        k = max(self.n_neighbors, self.density_neighbors or 0)
+        return [Manifold.through(lens, rows, k, join, team) for lens in lenses]
+
+    def _members(self, team: Team) -> list[Member]:
+        survey, shapes = self._survey, self._shapes()
+        main = survey.manifolds[0]
+        density = self._density(survey.rows, main.neighbors)
+        self.density_ = density[survey.nodes]
+        self.sigma_ = widths_from(density, shapes[0].width * self._radius(main))[survey.nodes]
+        # Other distances help through their graphs, which wide Gaussians would blur.
+        plan = [(view, shapes[0]) for view in range(len(survey.manifolds))]
+        plan += [(0, shape) for shape in shapes[1:]]
+        return [
+            Member(view, self._space(survey.manifolds[view], shape, team)) for view, shape in plan
+        ]
+
+    def _shapes(self) -> list[_Shape]:
+        shapes = [_NARROW, _WIDE]
+        if self.width != "auto":
+            width = float(self.width)
+            shapes = [(_NARROW if width <= _WIDEST_NARROW else _WIDE)._replace(width=width)]
+        if self.smoothing != "auto":
+            shapes = [shape._replace(smoothing=float(self.smoothing)) for shape in shapes]
+        return shapes
+
+    def _density(self, rows: Matrix, neighbors: Neighbors) -> Vector:
+        if not callable(self.density):
+            return estimate_density(self._dense_part(neighbors), self.density)
+        density = as_positive(self.density(rows.copy()), "density(X)")
+        if len(density) != len(rows):
+            raise ValueError(f"density(X) gave {len(density)} values for {len(rows)} rows.")
+        return density / np.median(density)
+
+    def _dense_part(self, neighbors: Neighbors) -> Neighbors:
+        return first(neighbors, self.density_neighbors or self.n_neighbors)
+
+    def _radius(self, manifold: Manifold) -> float:
+        return typical_radius(self._dense_part(manifold.neighbors))
+
+    def _space(self, manifold: Manifold, shape: _Shape, team: Team) -> Space:
+        points, graph, mass = manifold.points, manifold.graph, manifold.mass
+        bends, radius = self.penalty == "bending", self._radius(manifold)
+        if (
+            bends
+            and shape.width <= _WIDEST_NARROW
+            and not limits.is_dense(self.solver, len(points))
+        ):
+            return GraphSpace(Bending.on(graph, mass), manifold.index.order, shape.smoothing)
+
+        wanted = _WIDE_CENTRES if bends else _PAPER_CENTRES
+        n_centres = limits.count_centres(self.solver, len(points), wanted)
+        if n_centres < len(points):
+            radius = max(radius, covering_radius(points[:n_centres], team))
+        density = self._density(self._survey.rows, manifold.neighbors)
+        basis = points, widths_from(density, shape.width * radius), n_centres
+        if bends:
+            bending = Bending.on(graph, mass)
+            return KernelSpace(
+                *basis, bending, team, ridge=shape.ridge, mass=mass, smoothing=shape.smoothing
+            )
+        roughness = stretching(graph, mass, self.gamma_intrinsic, self.gamma_ambient)
+        return KernelSpace(*basis, roughness, team, ridge=self.gamma_ambient)
+
+    # With the labels
+
+    def _belief(self, counts: Vector) -> Vector | None:
+        if self.penalty == "stretching":
+            return None
+        # Counts this even come from a quota, and are no evidence of the classes' sizes.
+        return _PSEUDO_LABELS + (counts if np.ptp(counts) > 1 else 0 * counts)
+
+    def _semilearn(self, X: Matrix, team: Team) -> Matrix:
+        survey, committee = self._survey, self._committee
+        batches = [join_batch(manifold, X, team) for manifold in survey.manifolds]
+        if self.penalty == "bending":
+            return settle_batch(batches[0], committee.scores, self._unlearn(X, team), team)
+
+        rows, scorers = np.vstack([survey.rows, X]), []
+        for view, scorer in zip(committee.views, committee.scorers, strict=True):
+            before = self._density(survey.rows, survey.manifolds[view].neighbors)
+            after = self._density(rows, batches[view])[: len(before)]
+            scorers.append(cast(KernelScorer, scorer).widened(before / after))
+        return replace(committee, scorers=scorers).extend(X, survey.manifolds, team)

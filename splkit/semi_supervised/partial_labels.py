@@ -1,0 +1,52 @@
+"""Labels of which some are missing."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from splkit._estimator.inputs import as_floats
+from splkit._estimator.labels import UNLABELLED, encode, is_missing
+from splkit._typing import Indexes, Labels, Mask, Vector
+
+
+def is_labelled(labels: Labels, marker: Any) -> Mask:
+    """Find the labels that are not None, NaN or the marker. At least one must be."""
+    if np.ndim(marker):
+        raise ValueError(f"unlabeled must be a single value or None; got {marker!r}.")
+    labelled = ~is_missing(labels)
+    if marker is not None:
+        # An array of class names holds -1 as text.
+        for spelling in (marker, str(marker)):
+            labelled[labelled] = labels[labelled] != spelling
+    if not labelled.any():
+        raise ValueError(f"y has no labelled row: every label is None, NaN or {marker!r}.")
+    return labelled
+
+
+def encode_partial(labels: Labels, marker: Any) -> tuple[Labels, Indexes]:
+    """Return the sorted classes, and each row's place in them or ``UNLABELLED``."""
+    labelled = is_labelled(labels, marker)
+    known = labels[labelled]
+    if (known == known[0]).all() and (~labelled & ~is_missing(labels)).any():
+        raise ValueError(
+            f"y has only one class, {known.tolist()[0]!r}, since {marker!r} marks an unlabelled "
+            f"row. If {marker!r} is a class, pass unlabeled=None and mark such rows with NaN."
+        )
+    codes = np.full(len(labels), UNLABELLED)
+    classes, codes[labelled] = encode(known)
+    return classes, codes
+
+
+def as_prior(prior: Any, classes: Labels) -> Vector:
+    """Return a user's class shares, as a mapping or in the order of ``classes``, summing to 1."""
+    if isinstance(prior, Mapping):
+        if set(prior) != set(classes.tolist()):
+            raise ValueError(f"class_prior has keys {list(prior)}, but y has {classes.tolist()}.")
+        prior = [prior[label] for label in classes.tolist()]
+    shares = as_floats(prior, "class_prior")
+    if shares.shape != classes.shape or not (np.isfinite(shares) & (shares > 0)).all():
+        raise ValueError(
+            f"class_prior needs a positive share for each of {len(classes)} classes; got {prior!r}."
+        )
+    return shares / shares.sum()

@@ -1,0 +1,41 @@
+"""The two measures of how rough a function is on the graph. Each multiplies a block."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from splkit._jit.graphs import Graph
+from splkit._typing import Matrix, Vector
+from splkit.semi_supervised.laplacian import Laplacian, sources
+
+_SHIFT = 3e-5
+
+
+@dataclass(frozen=True)
+class Bending:
+    """``R = B diag(mass)⁻¹ B``, where ``B`` is the Laplacian plus a trace of ``diag(mass)``.
+
+    The Laplacian itself lets a function spike at the labels and lie flat everywhere else once
+    rows are many. Its square does not.
+    """
+
+    laplacian: Laplacian
+    mass: Vector
+
+    @classmethod
+    def on(cls, graph: Graph, mass: Vector) -> "Bending":
+        """Build it for a graph with degrees ``mass``, rescaled to have mean 1."""
+        graph, mass = graph._replace(weights=graph.weights / mass.mean()), mass / mass.mean()
+        return cls(Laplacian(graph, _SHIFT * mass), mass)
+
+    def __call__(self, block: Matrix) -> Matrix:
+        slopes = self.laplacian(block)
+        slopes /= self.mass[:, None]
+        return self.laplacian(slopes)
+
+
+def stretching(graph: Graph, mass: Vector, intrinsic: float, ambient: float) -> Laplacian:
+    """Return ``intrinsic · L + ambient · I``, where ``L`` is the normalised Laplacian."""
+    roots = np.sqrt(mass)
+    weights = intrinsic * graph.weights / (roots[sources(graph)] * roots[graph.targets])
+    return Laplacian.with_diagonal(graph._replace(weights=weights), intrinsic + ambient)
