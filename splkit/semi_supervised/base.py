@@ -16,7 +16,6 @@ from splkit.geometry.distinct import distinct_rows
 from splkit.semi_supervised import limits
 from splkit.semi_supervised.calibration import calibrate, softmax
 from splkit.semi_supervised.committee import fit_committee, testable
-from splkit.semi_supervised.manifold import Manifold
 from splkit.semi_supervised.partial_labels import as_prior, encode_partial, is_labelled
 from splkit.semi_supervised.survey import Member, Survey, as_graph
 
@@ -102,7 +101,9 @@ class ManifoldClassifier(Classifier):
         parameters.choice("out_of_sample", self.out_of_sample, self._WAYS_OUT_OF_SAMPLE)
         parameters.choice("solver", self.solver, limits.SOLVERS)
 
-    def _manifolds(self, rows: Matrix, graph: Graph | None, team: Team) -> list[Manifold]:
+    def _survey_nodes(
+        self, rows: Matrix, nodes: Indexes, graph: Graph | None, team: Team
+    ) -> Survey:
         """Find the distinct rows' neighbours, and build their graph unless it is given."""
         raise NotImplementedError
 
@@ -132,7 +133,7 @@ class ManifoldClassifier(Classifier):
             limits.require_room(len(distinct.starts), self._DENSE_MATRICES)
         rows, nodes = X[distinct.index], distinct.runs(len(X))
         graph = None if affinity is None else as_graph(affinity, nodes)
-        return Survey(rows, nodes, self._manifolds(rows, graph, team), graph is not None)
+        return self._survey_nodes(rows, nodes, graph, team)
 
     def _learn(self, classes: Labels, codes: Indexes, prior: Vector | None, team: Team) -> None:
         survey = self._survey

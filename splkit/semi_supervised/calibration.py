@@ -14,7 +14,8 @@ import numpy as np
 from splkit._typing import Matrix, Vector
 
 _SAMPLED_ROWS = 2000
-_USUAL_SLOPE, _SLOPE_DEVIATION = 4.0, 0.5  # On scores of unit spread; in the logarithm.
+_USUAL_SLOPE = 4.0  # On scores of unit spread.
+_STRETCH_DEVIATION, _OFFSET_DEVIATION = 0.5, 2.0
 _MOST_STEPS = 100
 
 
@@ -26,7 +27,7 @@ class Calibration(NamedTuple):
 
 
 def softmax(logits: Matrix) -> Matrix:
-    powers = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), -700))
+    powers = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), -600))
     return powers / powers.sum(axis=1, keepdims=True)
 
 
@@ -37,29 +38,39 @@ def calibrate(
 
     ``belief`` is a Dirichlet prior on the classes' shares. Without one, the offsets are zero.
     """
-    spread = float(np.sqrt(scores.var(axis=0).sum())) or 1.0
-    centre = np.zeros(scores.shape[1]) if belief is None else scores.mean(axis=0)
-    rows = (scores[:: len(scores) // _SAMPLED_ROWS + 1] - centre) / spread
-    left_out = (left_out - centre) / spread
+    usual = _USUAL_SLOPE / (float(np.sqrt(scores.var(axis=0).sum())) or 1.0)
+    slope = usual * _fit_stretch(usual * left_out, truth)
+    if belief is None:
+        return Calibration(slope, np.zeros(scores.shape[1]))
+    rows = scores[:: len(scores) // _SAMPLED_ROWS + 1]
+    return Calibration(slope, _fit_offsets(slope * rows, slope * left_out, truth, belief) / slope)
+
+
+def _fit_stretch(logits: Matrix, truth: Matrix) -> float:
+    """Return the likeliest multiplier of the logits, under a log-normal prior."""
 
     def objective(point: Vector) -> tuple[float, Vector]:
-        slope, offsets = _USUAL_SLOPE * np.exp(np.clip(point[0], -20, 20)), point[1:]
-        fitted = softmax(slope * left_out + offsets)
-        value = point[0] ** 2 / (2 * _SLOPE_DEVIATION**2) - np.sum(truth * np.log(fitted))
-        on_slope, on_offsets = np.sum((fitted - truth) * left_out), np.zeros(len(offsets))
-        if belief is not None:
-            chances = softmax(slope * rows + offsets)
-            shares, exponents = chances.mean(axis=0), truth.sum(axis=0) - belief
-            value += exponents @ np.log(shares)
-            rates = exponents / shares / len(rows)
-            pulls = chances * (rates - (chances @ rates)[:, None])
-            on_slope += np.sum(pulls * rows)
-            on_offsets = pulls.sum(axis=0) + (fitted - truth).sum(axis=0)
-        return value, np.append(slope * on_slope + point[0] / _SLOPE_DEVIATION**2, on_offsets)
+        stretched = np.exp(point) * logits
+        chances, pull = softmax(stretched), point / _STRETCH_DEVIATION**2
+        value = pull @ point / 2 - np.sum(truth * np.log(chances))
+        return value, pull + np.sum((chances - truth) * stretched)
 
-    best = _minimise(objective, np.zeros(1 + scores.shape[1]))
-    slope = _USUAL_SLOPE * float(np.exp(best[0])) / spread
-    return Calibration(slope, best[1:] / slope - centre)
+    return float(np.exp(_minimise(objective, np.zeros(1))[0]))
+
+
+def _fit_offsets(rows: Matrix, labelled: Matrix, truth: Matrix, belief: Vector) -> Vector:
+    """Return the likeliest shifts of the logits, under ``belief`` and a pull towards zero."""
+    exponents = truth.sum(axis=0) - belief
+
+    def objective(offsets: Vector) -> tuple[float, Vector]:
+        chances, fitted = softmax(rows + offsets), softmax(labelled + offsets)
+        shares, pull = chances.mean(axis=0), offsets / _OFFSET_DEVIATION**2
+        value = exponents @ np.log(shares) - np.sum(truth * np.log(fitted)) + pull @ offsets / 2
+        rates = exponents / shares
+        through_shares = (chances * (rates - (chances @ rates)[:, None])).mean(axis=0)
+        return value, through_shares + (fitted - truth).sum(axis=0) + pull
+
+    return _minimise(objective, np.zeros(len(belief)))
 
 
 def _minimise(objective: Callable[[Vector], tuple[float, Vector]], point: Vector) -> Vector:

@@ -31,13 +31,17 @@ class Committee:
 
     def extend(self, X: Matrix, manifolds: list[Manifold], team: Team) -> Matrix:
         """Score new rows, each by itself."""
+        return self.mean(self.opinions(X, manifolds, team))
+
+    def opinions(self, X: Matrix, manifolds: list[Manifold], team: Team) -> list[Matrix]:
+        """Return each scorer's scores of new rows."""
         seen = {}
         for view in set(self.views):
             manifold = manifolds[view]
             points, k = manifold.lens(X, team), manifold.neighbors.nearest.shape[1]
             seen[view] = points, manifold.index.search(k, team, points)
         pairs = zip(self.views, self.scorers, strict=True)
-        return self.mean([scorer.extend(*seen[view], team) for view, scorer in pairs])
+        return [scorer.extend(*seen[view], team) for view, scorer in pairs]
 
     def mean(self, scores: list[Matrix]) -> Matrix:
         """Combine a matrix from each scorer."""

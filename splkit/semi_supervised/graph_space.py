@@ -15,8 +15,11 @@ from splkit.semi_supervised.ridge import Strength, solve_ridge
 from splkit.semi_supervised.scorers import Problem, Scorer
 
 _TOLERANCE = 1e-2  # Of the last step. The error that is left is some twenty times smaller.
-_MOST_BY_LABEL, _MOST_FEATURES = 320, 2**21
-_SAMPLED_LABELS = 32
+_CORRECTION_TOLERANCE, _CORRECTIONS = 3e-2, 15
+# Iterating on a column costs about twelve solves, and few columns cost as much as many.
+_SOLVES_BY_CLASS, _FEWEST_COLUMNS = 12, 32
+_MOST_FEATURES = 80_000_000
+_SAMPLED_LABELS = 64
 _HELD_OUT_EVERY = 8
 
 
@@ -36,7 +39,8 @@ class GraphSpace:
     def fit(self, problem: Problem, team: Team) -> Scorer:
         """Return the scores that minimise the squared error on the labels plus the penalty."""
         nodes = self._places[problem.nodes]
-        few = len(nodes) <= max(_MOST_BY_LABEL, _MOST_FEATURES // len(self._places))
+        columns = max(problem.targets.shape[1], _FEWEST_COLUMNS)
+        few = len(nodes) <= min(_SOLVES_BY_CLASS * columns, _MOST_FEATURES / len(self._places))
         scores, left_out = (self._by_label if few else self._by_class)(nodes, problem.targets, team)
         return Scorer(scores[self._places], left_out)
 
@@ -51,12 +55,14 @@ class GraphSpace:
         """Solve the normal equations by iteration, with a right-hand side for each class."""
         sample = self._features(nodes[:_SAMPLED_LABELS], team)
         strength = Strength.relative(self._smoothing, sample)
+        system = _NormalEquations(self._bending, nodes, strength)
+        scores = by_blocks(lambda block: system.solve(block, team), system.place(targets), team)
+
+        # The first guess classifies as well as the solution, so it can stand trial for it.
         held = np.arange(len(nodes)) % _HELD_OUT_EVERY == 0
-        trial, scores = team.map(
-            lambda kept: self._iterate(nodes[kept], targets[kept], strength, team),
-            [~held, np.ones_like(held)],
-        )
-        return scores, np.where(held[:, None], trial[nodes], np.nan)
+        trial = _NormalEquations(self._bending, nodes[~held], strength)
+        guess = by_blocks(lambda block: trial.guess(block, team), trial.place(targets[~held]), team)
+        return scores, np.where(held[:, None], guess[nodes], np.nan)
 
     def _features(self, nodes: Indexes, team: Team) -> Matrix:
         """Return the rows ``nodes`` of ``B⁻¹ √mass``, less their part along the constants."""
@@ -70,27 +76,48 @@ class GraphSpace:
     def _inverse(self, matrix: Matrix, team: Team) -> Matrix:
         return by_blocks(lambda block: self._multigrid.solve(block, _TOLERANCE, team), matrix, team)
 
-    def _iterate(self, nodes: Indexes, targets: Matrix, strength: Strength, team: Team) -> Matrix:
-        laplacian, mass, (weight, freedom) = self._bending.laplacian, self._bending.mass, strength
+
+class _NormalEquations:
+    """``(R + SᵀS / λ) f = SᵀT / λ``, where ``S`` selects the labelled nodes.
+
+    With ``D = √(mass SᵀS / λ)``, the matrix is close to ``(B + D) diag(mass)⁻¹ (B + D)``, whose
+    factors are Laplacians that multigrid can invert.
+    """
+
+    def __init__(self, bending: Bending, nodes: Indexes, strength: Strength) -> None:
+        laplacian, mass = bending.laplacian, bending.mass
+        self._bending, self._nodes, self._weight = bending, nodes, strength.weight
+        self._shares = mass / mass.sum()
         # The intercept is the scores' mean. Swap the penalty that R puts on that for its own.
-        on_mean = 1 / freedom - laplacian.shift.sum() ** 2 / mass.sum()
+        self._on_mean = 1 / strength.freedom - laplacian.shift.sum() ** 2 / mass.sum()
+        self._pull = np.zeros(len(mass))
+        self._pull[nodes] = np.sqrt(mass[nodes] / self._weight)
+        self._factor = Multigrid(Laplacian(laplacian.graph, laplacian.shift + self._pull))
 
-        def normal(block: Matrix) -> Matrix:
-            image = self._bending(block)
-            image += np.outer(self._shares, on_mean * (self._shares @ block))
-            image[nodes] += block[nodes] / weight
-            return image
+    def place(self, targets: Matrix) -> Matrix:
+        """Return ``SᵀT``."""
+        placed = np.zeros((len(self._pull), targets.shape[1]))
+        placed[self._nodes] = targets
+        return placed
 
-        # With the labels' weight spread into its diagonal, B's square is close to the system.
-        pull = np.zeros(len(mass))
-        pull[nodes] = np.sqrt(mass.sum() / len(nodes) / weight)
-        root = Multigrid(Laplacian(laplacian.graph, laplacian.shift + pull))
+    def guess(self, placed: Matrix, team: Team) -> Matrix:
+        """Solve ``(B + D) f = D SᵀT``: the harmonic function that the labels pull on."""
+        return self._factor.solve(placed * self._pull[:, None], _TOLERANCE, team)
 
-        def precondition(block: Matrix) -> Matrix:
-            return root.solve(root.solve(block, 0.3, team) * mass[:, None], 0.3, team)
-
-        right = np.zeros((len(mass), targets.shape[1]))
-        right[nodes] = targets / weight
-        return by_blocks(
-            lambda block: conjugate_gradients(normal, precondition, block, 1e-3, team), right, team
+    def solve(self, placed: Matrix, team: Team) -> Matrix:
+        guess = self.guess(placed, team)
+        residual = placed / self._weight - self._multiply(guess)
+        return guess + conjugate_gradients(
+            self._multiply, self._precondition, residual, _CORRECTION_TOLERANCE, team, _CORRECTIONS
         )
+
+    def _multiply(self, block: Matrix) -> Matrix:
+        image = self._bending(block)
+        image += np.outer(self._shares, self._on_mean * np.einsum("i,ij", self._shares, block))
+        image[self._nodes] += block[self._nodes] / self._weight
+        return image
+
+    def _precondition(self, block: Matrix) -> Matrix:
+        half = self._factor.approximate(block, 2)
+        half *= self._bending.mass[:, None]
+        return self._factor.approximate(half, 2)

@@ -7,15 +7,12 @@ import numpy as np
 from splkit._jit.threads import Team
 from splkit._typing import Matrix, Vector
 from splkit.geometry.density import gaussians
-from splkit.geometry.neighbors import NeighborIndex
 from splkit.semi_supervised.cholesky import Cholesky
 from splkit.semi_supervised.laplacian import Operator, by_blocks
-from splkit.semi_supervised.manifold import typical_radius
 from splkit.semi_supervised.ridge import Strength, solve_ridge
 from splkit.semi_supervised.scorers import KernelScorer, Problem
 
 _PANEL = 64
-_COVERING_NEIGHBOR = 3
 _REACH = 3.0  # In widths. Beyond it a Gaussian has faded, and says nothing about the class.
 
 
@@ -89,9 +86,3 @@ def _factorise(matrix: Matrix) -> Cholesky:
         except np.linalg.LinAlgError:
             if not np.isfinite(jitter := 100 * jitter):
                 raise
-
-
-def covering_radius(centres: Matrix, team: Team) -> float:
-    """Return a width at which Gaussians on these centres alone leave few gaps."""
-    found = NeighborIndex(centres).search(min(_COVERING_NEIGHBOR, len(centres) - 1), team)
-    return typical_radius(found)

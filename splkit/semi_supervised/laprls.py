@@ -7,17 +7,17 @@ import numpy as np
 from splkit._estimator import parameters
 from splkit._jit.graphs import Graph
 from splkit._jit.threads import Team
-from splkit._typing import Matrix
+from splkit._typing import Indexes, Matrix
 from splkit.geometry.scaling import column_scales
 from splkit.semi_supervised import limits
 from splkit.semi_supervised.base import ManifoldClassifier
-from splkit.semi_supervised.kernel_space import KernelSpace, covering_radius
+from splkit.semi_supervised.kernel_space import KernelSpace
 from splkit.semi_supervised.lenses import plain_lens
-from splkit.semi_supervised.manifold import Manifold, binary_graph
+from splkit.semi_supervised.manifold import Manifold, binary_graph, spacing
 from splkit.semi_supervised.penalties import stretching
-from splkit.semi_supervised.survey import Member
+from splkit.semi_supervised.survey import Member, Survey
 
-_CENTRES, _WIDTH = 1000, 1.0
+_CENTRES, _SPANNED_CENTRES = 1000, 6
 
 
 class LapRLSClassifier(ManifoldClassifier):
@@ -90,16 +90,19 @@ class LapRLSClassifier(ManifoldClassifier):
         parameters.number("gamma_intrinsic", self.gamma_intrinsic, 0)
         parameters.choice("metric", self.metric, ("euclidean", "cosine"))
 
-    def _manifolds(self, rows: Matrix, graph: Graph | None, team: Team) -> list[Manifold]:
+    def _survey_nodes(
+        self, rows: Matrix, nodes: Indexes, graph: Graph | None, team: Team
+    ) -> Survey:
         lens = plain_lens(self.metric, column_scales(rows, self.scale))
         join = binary_graph if graph is None else lambda _: graph
-        return [Manifold.through(lens, rows, self.n_neighbors, join, team)]
+        manifold = Manifold.through(lens, rows, self.n_neighbors, join, team)
+        return Survey(rows, nodes, [manifold], graph is not None)
 
     def _members(self, team: Team) -> list[Member]:
         (manifold,) = self._survey.manifolds
         points = manifold.points
         if self.sigma == "auto":
-            self.sigma_ = _WIDTH * covering_radius(points[:_CENTRES], team)
+            self.sigma_ = spacing(points[:_CENTRES], _SPANNED_CENTRES, team)
         else:
             self.sigma_ = float(self.sigma)
         space = KernelSpace(

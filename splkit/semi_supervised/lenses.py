@@ -1,6 +1,6 @@
 """Maps of the rows under which Euclidean distance may mean more. They are fitted without labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from splkit.geometry.expansion import Expansion
 METRICS = ("auto", "euclidean", "cosine")
 
 _SAMPLED_ROWS, _CELLS_AT_ONCE = 3000, 2**21
-_DENOISED_WIDTH, _WHITENED_WIDTH = 50, 100
+_COARSE_WIDTH, _DENOISED_WIDTH, _WHITENED_WIDTH = 20, 50, 100
 _NARROWEST_ANGULAR = 31
 _FARTHEST = 1e140
 
@@ -67,6 +67,8 @@ def learnt_lenses(X: Matrix, scales: Vector | None, team: Team) -> list[Lens]:
     ]
     if scales is not None:
         lenses.append(Lens(np.median(sample, axis=0), scales / 2, compress=True))
+    elif len(spreads) > _COARSE_WIDTH:
+        lenses.append(replace(lenses[0], projection=_onto(axes[:, :_COARSE_WIDTH])))
     return lenses
 
 

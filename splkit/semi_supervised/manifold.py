@@ -90,6 +90,11 @@ def typical_radius(neighbors: Neighbors) -> float:
     return float(np.median(radii(neighbors)))
 
 
+def spacing(points: Matrix, k: int, team: Team) -> float:
+    """Return the median distance from a point to its ``k``-th neighbour."""
+    return typical_radius(NeighborIndex(points).search(min(k, len(points) - 1), team))
+
+
 def _graph(index: Indexes, weights: Matrix) -> Graph:
     offsets = np.arange(0, index.size + 1, index.shape[1])
     return symmetrised(offsets, index.ravel(), weights.ravel())

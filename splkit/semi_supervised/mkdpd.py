@@ -10,25 +10,27 @@ from splkit._estimator import parameters
 from splkit._jit.graphs import Graph
 from splkit._jit.search import Neighbors
 from splkit._jit.threads import Team
-from splkit._typing import Matrix, Vector
+from splkit._typing import Indexes, Matrix, Vector
 from splkit.geometry.density import RULES, as_positive, estimate_density, widths_from
 from splkit.geometry.scaling import column_scales
 from splkit.semi_supervised import limits
 from splkit.semi_supervised.base import ManifoldClassifier
+from splkit.semi_supervised.clumps import find_clumps
 from splkit.semi_supervised.graph_space import GraphSpace
-from splkit.semi_supervised.kernel_space import KernelSpace, covering_radius
-from splkit.semi_supervised.lenses import METRICS, learnt_lenses, plain_lens
+from splkit.semi_supervised.kernel_space import KernelSpace
+from splkit.semi_supervised.lenses import METRICS, Lens, learnt_lenses, plain_lens
 from splkit.semi_supervised.manifold import (
     Manifold,
     binary_graph,
     first,
     gaussian_graph,
+    spacing,
     typical_radius,
 )
 from splkit.semi_supervised.penalties import Bending, stretching
 from splkit.semi_supervised.scorers import KernelScorer
 from splkit.semi_supervised.semilearning import join_batch, settle_batch
-from splkit.semi_supervised.survey import Member, Space
+from splkit.semi_supervised.survey import Member, Space, Survey
 
 
 class _Shape(NamedTuple):
@@ -37,10 +39,12 @@ class _Shape(NamedTuple):
     smoothing: float
 
 
-_NARROW, _WIDE = _Shape(0.7, 1e-4, 0.03), _Shape(3.0, 1e-3, 0.3)
+_NARROW, _WIDE = _Shape(0.7, 1e-6, 0.03), _Shape(3.0, 1e-3, 0.3)
 _WIDEST_NARROW = 1.5
 _WIDE_CENTRES, _PAPER_CENTRES = 384, 1000
-_PSEUDO_LABELS = 3.0
+_SPANNED_CENTRES = 3
+_MOST_MERGES = 4
+_PSEUDO_LABELS = 4.0
 
 
 class MKDPDClassifier(ManifoldClassifier):
@@ -171,18 +175,29 @@ class MKDPDClassifier(ManifoldClassifier):
 
     # Without the labels
 
-    def _manifolds(self, rows: Matrix, graph: Graph | None, team: Team) -> list[Manifold]:
+    def _survey_nodes(
+        self, rows: Matrix, nodes: Indexes, graph: Graph | None, team: Team
+    ) -> Survey:
         def join(neighbors: Neighbors) -> Graph:
             weigh = gaussian_graph if self.penalty == "bending" else binary_graph
             return weigh(first(neighbors, self.n_neighbors)) if graph is None else graph
 
-        scales = column_scales(rows, self.scale)
-        if self.metric == "auto" and graph is None:
-            lenses = learnt_lenses(rows, scales, team)
-        else:
-            lenses = [plain_lens(self.metric, scales)]
-        k = max(self.n_neighbors, self.density_neighbors or 0)
-        return [Manifold.through(lens, rows, k, join, team) for lens in lenses]
+        def look(lens: Lens) -> Manifold:
+            k = max(self.n_neighbors, self.density_neighbors or 0)
+            return Manifold.through(lens, rows, k, join, team)
+
+        merges_left = _MOST_MERGES if self.penalty == "bending" and graph is None else 0
+        while True:
+            scales = column_scales(rows, self.scale)
+            if self.metric == "auto" and graph is None:
+                lens, *others = learnt_lenses(rows, scales, team)
+            else:
+                lens, others = plain_lens(self.metric, scales), []
+            main = look(lens)
+            if not merges_left or (clumps := find_clumps(main, team)) is None:
+                return Survey(rows, nodes, [main, *map(look, others)], graph is not None)
+            rows, nodes = rows[np.unique(clumps, return_index=True)[1]], clumps[nodes]
+            merges_left -= 1
 
     def _members(self, team: Team) -> list[Member]:
         survey, shapes = self._survey, self._shapes()
@@ -233,7 +248,7 @@ class MKDPDClassifier(ManifoldClassifier):
         wanted = _WIDE_CENTRES if bends else _PAPER_CENTRES
         n_centres = limits.count_centres(self.solver, len(points), wanted)
         if n_centres < len(points):
-            radius = max(radius, covering_radius(points[:n_centres], team))
+            radius = max(radius, spacing(points[:n_centres], _SPANNED_CENTRES, team))
         density = self._density(self._survey.rows, manifold.neighbors)
         basis = points, widths_from(density, shape.width * radius), n_centres
         if bends:
@@ -256,7 +271,12 @@ class MKDPDClassifier(ManifoldClassifier):
         survey, committee = self._survey, self._committee
         batches = [join_batch(manifold, X, team) for manifold in survey.manifolds]
         if self.penalty == "bending":
-            return settle_batch(batches[0], committee.scores, self._unlearn(X, team), team)
+            opinions = committee.opinions(X, survey.manifolds, team)
+            # Each manifold's first member is the one that follows its graph.
+            for view, batch in enumerate(batches):
+                known = committee.scorers[view].scores
+                opinions[view] = settle_batch(batch, known, opinions[view], team)
+            return committee.mean(opinions)
 
         rows, scorers = np.vstack([survey.rows, X]), []
         for view, scorer in zip(committee.views, committee.scorers, strict=True):

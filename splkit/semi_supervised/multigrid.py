@@ -55,11 +55,12 @@ class Multigrid:
         guess, coarse = blank_block(len(right)), blank_block(len(self._coarser.laplacian.shift))
         coarse[:] = 0
         sweep_down(graph, diagonal, self._groups, right, guess, coarse)
-        coarse = self._coarser._approximate(coarse, self._visits)
+        coarse = self._coarser.approximate(coarse, self._visits)
         sweep_up(graph, diagonal, self._groups, right, guess, coarse)
         return guess
 
-    def _approximate(self, right: Matrix, steps: int) -> Matrix:
+    def approximate(self, right: Matrix, steps: int) -> Matrix:
+        """Return the solution after only a few steps."""
         if self._coarser is None:
             return self._cycle(right)
         return conjugate_gradients(self.laplacian, self._cycle, right, 0.0, Team(), steps)

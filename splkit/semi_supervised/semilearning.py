@@ -10,7 +10,7 @@ from splkit.semi_supervised.laplacian import Laplacian, by_blocks, degrees, merg
 from splkit.semi_supervised.manifold import Manifold, gaussian_graph
 from splkit.semi_supervised.multigrid import Multigrid
 
-_ANCHOR = 0.1
+_ANCHOR = 0.03
 _TOLERANCE = 1e-3
 
 
