@@ -1,7 +1,8 @@
 """Kernel classifiers for labels that are wrong, few or imbalanced."""
 
+from splkit.self_paced import ESPLClassifier, SPLClassifier, find_label_issues
 from splkit.svm import SVC
 
 __version__ = "0.1.0"
 
-__all__ = ["SVC"]
+__all__ = ["SVC", "ESPLClassifier", "SPLClassifier", "find_label_issues"]

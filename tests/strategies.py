@@ -10,7 +10,8 @@ def blobs(n_rows, n_columns=4, n_classes=2, separation=2.0, seed=0):
     """Overlapping Gaussian classes of equal size."""
     random = np.random.default_rng(seed)
     centres = random.normal(size=(n_classes, n_columns))
-    centres *= separation / np.linalg.norm(centres - centres.mean(axis=0), axis=1).mean()
+    centres -= centres.mean(axis=0)
+    centres *= separation / np.linalg.norm(centres, axis=1).mean()
     y = np.arange(n_rows) % n_classes
     return centres[y] + random.normal(size=(n_rows, n_columns)), y
 

@@ -123,13 +123,13 @@ class Classifier:
         return features
 
 
-def only_if(switch: str) -> Callable[[Method], Method]:
-    """Hide a method while an attribute is false: scikit-learn asks ``hasattr`` what is on offer."""
+def only_if(available: Callable[[Any], Any], otherwise: str) -> Callable[[Method], Method]:
+    """Hide a method that parameters rule out: scikit-learn asks ``hasattr`` what is on offer."""
 
     def decorate(method: Method) -> Method:
         def bind(estimator: Any) -> Any:
-            if not getattr(estimator, switch):
-                raise AttributeError(f"{method.__name__} is not available when {switch}=False.")
+            if not available(estimator):
+                raise AttributeError(f"{method.__name__} is not available when {otherwise}.")
             return method.__get__(estimator)
 
         return cast(Method, property(bind, doc=method.__doc__))

@@ -1,5 +1,6 @@
 """Sparse matrices without SciPy."""
 
+import importlib
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -27,6 +28,11 @@ class Csr:
         matrix.eliminate_zeros()
         columns, offsets = matrix.indices.astype(np.int32), matrix.indptr.astype(np.int64)
         return cls(matrix.data, columns, offsets, int(matrix.shape[1]))
+
+    def to_scipy(self) -> Any:
+        """Return a SciPy matrix, for another library's estimator. That needs SciPy anyway."""
+        matrix = importlib.import_module("scipy.sparse").csr_matrix
+        return matrix((self.values, self.columns, self.offsets), self.shape)
 
     @property
     def shape(self) -> tuple[int, int]:

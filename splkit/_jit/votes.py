@@ -1,7 +1,9 @@
 """Turn one-vs-one decisions into a score per class."""
 
-from splkit._jit.policy import compiled, hot
-from splkit._typing import Indexes, Matrix, Vector
+import numpy as np
+
+from splkit._jit.policy import compiled
+from splkit._typing import Matrix
 
 
 @compiled
@@ -30,20 +32,15 @@ def tally(decisions: Matrix, margins: bool, scores: Matrix) -> None:
 
 
 @compiled
-def find_champions(decisions: Matrix, n_classes: int, errors: Vector, champions: Indexes) -> None:
-    """Write the class that beats every other by more than its row's error, or -1 if none does."""
+def fill_narrowest_wins(decisions: Matrix, wins: Matrix) -> None:
+    """Write each class's least decision in its own favour, which is negative if it loses any."""
+    n_classes = wins.shape[1]
     for r in range(len(decisions)):
-        row, best = decisions[r], 0
-        for rival in range(1, n_classes):
-            best = best if row[_pair(best, rival, n_classes)] >= 0 else rival
-        clear = True
-        for rival in range(best):
-            clear &= row[_pair(rival, best, n_classes)] < -errors[r]
-        for rival in range(best + 1, n_classes):
-            clear &= row[_pair(best, rival, n_classes)] > errors[r]
-        champions[r] = best if clear else -1
-
-
-@hot
-def _pair(first: int, second: int, n_classes: int) -> int:
-    return first * (2 * n_classes - first - 3) // 2 + second - 1
+        row, least, pair = decisions[r], wins[r], 0
+        least[:] = np.inf
+        for i in range(n_classes):
+            own = least[i]
+            for j in range(i + 1, n_classes):
+                own, least[j] = min(own, row[pair]), min(least[j], -row[pair])
+                pair += 1
+            least[i] = own

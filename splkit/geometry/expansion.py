@@ -18,7 +18,7 @@ from splkit.geometry.encoding import Encoding, encode
 from splkit.geometry.precision import centred, fits_single, rbf_roughness
 
 _CELLS_AT_ONCE = 2**22
-_FEWEST_ESTIMATED, _LEAST_ESTIMATED = 32, 2**18  # In rows, and in kernel values.
+_WORTH_ESTIMATING = 60e3  # Nanoseconds.
 _LARGEST_SINGLE = 1e20
 
 
@@ -61,7 +61,7 @@ class Expansion:
 
         Where float32 is unsafe or would not pay, the outputs are exact and the bound is None.
         """
-        worthwhile = len(X) >= _FEWEST_ESTIMATED and len(X) * len(self.centres) >= _LEAST_ESTIMATED
+        worthwhile = len(X) * self._double.basis.cost_per_row > _WORTH_ESTIMATING
         return self._evaluate((self._single if worthwhile else None) or self._double, X, team)
 
     def _evaluate(self, packed: _Packed, X: Features, team: Team) -> tuple[Matrix, Vector | None]:

@@ -37,6 +37,11 @@ class Gram:
                 "The kernel's values overflow. Scale the features, or lower gamma or degree."
             )
 
+    @property
+    def origin(self) -> Vector | None:
+        """Where a linear kernel is measured from, which its intercepts depend on."""
+        return self.encoding.origin if self.kernel.kind == LINEAR else None
+
     @cached_property
     def single(self) -> Rows | None:
         """The rows in float32, or None if that cannot hold them."""

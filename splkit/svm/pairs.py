@@ -1,4 +1,4 @@
-"""One-vs-one: a dual for each pair of classes, and the votes that they cast.
+"""One-vs-one training: a dual for each pair of classes.
 
 Pair ``(i, j)``, with ``i < j``, is positive for class ``i``. Coefficients are held as LIBSVM holds
 them, in a ``(classes - 1, rows)`` matrix: a row's column lists its pairs with each other class.
@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 
 from splkit._estimator.sparse import ranges
-from splkit._jit.votes import find_champions, tally
 from splkit._typing import Indexes, Matrix, Vector
 from splkit.geometry.basis import entry_cost
 from splkit.svm.dual import Dual, certificates, cold, rebox, signed_decisions
@@ -152,17 +151,3 @@ def _share_cache(solver: Solver, lengths: Indexes) -> tuple[Solver, int]:
         return shared, 1
     block = min(int(lengths.max()), shared.block_size(rows))
     return shared, max(2, int(solver.cache_size * 2**20 / (8 * block**2)))
-
-
-def vote(decisions: Matrix, n_classes: int, margins: bool = True) -> Matrix:
-    """Return each class's votes, plus a term under a third that grows with its summed margins."""
-    scores = np.empty((len(decisions), n_classes))
-    tally(decisions, margins, scores)
-    return scores
-
-
-def champions(decisions: Matrix, n_classes: int, errors: Vector) -> Indexes:
-    """Return the class that wins all its pairs by more than the row's error, or -1."""
-    winners = np.empty(len(decisions), np.int64)
-    find_champions(decisions, n_classes, errors, winners)
-    return winners

@@ -238,6 +238,10 @@ class Solver:
                 return gap
             urges = np.empty(len(noise))
             fill_urges(dual, intercept, urges)
+            if (
+                self.tol < _FINEST_SINGLE
+            ):  # Whoever asks for these digits wants the objective's too.
+                urges[dual.beta != 0] = np.inf
             doubtful = np.flatnonzero((urges + noise > -gap) & (noise > 0))
             if not len(doubtful):
                 return gap

@@ -1,6 +1,6 @@
 """A solution as users see it: coefficients of their own rows, repeats included."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from splkit._jit.scans import pour
 from splkit._typing import Indexes, Matrix, Vector
 from splkit.geometry.distinct import Distinct
 from splkit.svm.dual import follow
-from splkit.svm.pairs import Problem, pairs_of_each_class
+from splkit.svm.pairs import Problem
 
 
 class Support(NamedTuple):
@@ -42,12 +42,3 @@ def gather(support: Support, distinct: Distinct, costs: Vector) -> Matrix:
     return np.array(
         [np.bincount(runs + 1, row, len(distinct.starts) + 1)[1:] for row in coefficients]
     )
-
-
-def linear_weights(dual_coef: Matrix, vectors: Any, n_support: Indexes) -> Matrix:
-    """Return each pair's weight vector. ``vectors`` is an array or a SciPy matrix."""
-    targets, stops = pairs_of_each_class(len(n_support)), np.cumsum(n_support)
-    weights = np.zeros((targets.max() + 1, vectors.shape[1]))
-    for own, start, stop in zip(targets, stops - n_support, stops, strict=True):
-        weights[own] += dual_coef[:, start:stop] @ vectors[start:stop]
-    return weights

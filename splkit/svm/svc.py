@@ -10,20 +10,20 @@ from splkit._estimator import parameters
 from splkit._estimator.base import Classifier, only_if
 from splkit._estimator.inputs import as_features, as_weights
 from splkit._estimator.labels import as_labels, encode, require_two_classes
-from splkit._estimator.sparse import Csr, Features, is_scipy_sparse
+from splkit._estimator.sparse import Features, is_scipy_sparse
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Labels, Matrix, Vector
 from splkit.exceptions import ConvergenceWarning, NotFittedError
 from splkit.geometry.distinct import Distinct, distinct_rows
-from splkit.geometry.expansion import Expansion, Groups
 from splkit.svm import calibration
 from splkit.svm.custom_kernel import as_precomputed, as_samples, evaluate, is_numeric
+from splkit.svm.decisions import linear_weights, narrowest_wins, pair_expansion, vote
 from splkit.svm.diagnosis import explain
 from splkit.svm.gram import Gram
-from splkit.svm.pairs import PairSolver, Problem, Solution, champions, pairs_of_each_class, vote
+from splkit.svm.pairs import PairSolver, Problem, Solution
 from splkit.svm.settings import KINDS, resolve_class_weight, resolve_kernel
 from splkit.svm.solver import Solver
-from splkit.svm.support import Support, gather, linear_weights, spread
+from splkit.svm.support import Support, gather, spread
 
 _DECISIONS_AT_ONCE = 2**19
 
@@ -189,12 +189,12 @@ class SVC(Classifier):
         winners = self._in_parts(X, self._quick_winners)
         return self.classes_[winners]
 
-    @only_if("probability")
+    @only_if(lambda self: self.probability, "probability=False")
     def predict_proba(self, X: Any) -> Matrix:
         """Return class probabilities. The likeliest class is always the one ``predict`` gives."""
         return self._in_parts(X, self._probabilities)
 
-    @only_if("probability")
+    @only_if(lambda self: self.probability, "probability=False")
     def predict_log_proba(self, X: Any) -> Matrix:
         """Return the logarithm of ``predict_proba(X)``."""
         with np.errstate(divide="ignore"):
@@ -274,7 +274,7 @@ class SVC(Classifier):
         self.n_support_ = np.bincount(codes[support.rows], minlength=len(self.classes_))
 
     def _keep_model(self, solution: Solution, gram: Gram, samples: Any, features: Features) -> None:
-        self.intercept_, self.n_iter_ = self._sign * solution.intercepts, solution.steps
+        intercepts, self.n_iter_ = self._sign * solution.intercepts, solution.steps
         self.kkt_gap_, self.dual_objective_ = solution.gaps, solution.objectives
         self.fit_status_ = int(solution.gaps.max() > self.tol)
 
@@ -288,20 +288,15 @@ class SVC(Classifier):
             elif samples is not features:
                 centres = features[self.support_]
 
-        if self.kernel == "linear" and not isinstance(centres, Csr):
-            origin = 0 if gram.encoding.origin is None else gram.encoding.origin
-            weights = linear_weights(self.dual_coef_, centres - origin, self.n_support_)
-            self.intercept_ -= (weights * origin).sum(axis=1)
-            self._expansion = Expansion(gram.kernel, weights, None, self.intercept_)
-        else:
-            groups = Groups(self.n_support_, pairs_of_each_class(len(self.classes_)))
-            self._expansion = Expansion(
-                gram.kernel,
-                centres,
-                self.dual_coef_,
-                self.intercept_,
-                groups=groups if len(self.classes_) > 2 else None,
-            )
+        self._expansion = pair_expansion(
+            gram.kernel,
+            centres,
+            self.n_support_,
+            self.dual_coef_[None],
+            intercepts[None],
+            gram.origin,
+        )
+        self.intercept_ = self._expansion.intercept
 
     # Predicting
 
@@ -342,8 +337,9 @@ class SVC(Classifier):
         decisions, errors = self._expansion.estimate(X, team)
         if errors is None:
             return self._winners(decisions)
-        winners = champions(decisions if self._sign > 0 else -decisions, len(self.classes_), errors)
-        if len(doubtful := np.flatnonzero(winners < 0)):
+        wins = narrowest_wins(decisions if self._sign > 0 else -decisions, len(self.classes_))
+        winners = wins.argmax(axis=1)
+        if len(doubtful := np.flatnonzero(~(wins[np.arange(len(wins)), winners] > errors))):
             winners[doubtful] = self._winners(self._expansion(X[doubtful], team))
         return winners
 

@@ -1,0 +1,213 @@
+"""Read the data sets of the KEEL repository, and add label noise for experiments."""
+
+import csv
+import math
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from splkit._estimator import parameters
+from splkit._estimator.labels import as_labels, encode
+from splkit._typing import Labels, Matrix
+
+__all__ = ["Fold", "KeelData", "flip_labels", "read_keel", "read_keel_folds"]
+
+_MISSING = {"?", "<null>", ""}
+_NAME = r"""'[^']*'|"[^"]*"|[^\s{,]+"""
+_ATTRIBUTE = re.compile(
+    rf"({_NAME})\s*(?:\{{(.*)\}}|\s(?:real|integer|numeric)\s*(?:\[.*\])?)", re.IGNORECASE
+)
+_FOLD_FILE = re.compile(r"(.*?)(\d+)(tra|tst)\.dat", re.IGNORECASE)
+
+
+class KeelData(NamedTuple):
+    """The contents of a KEEL file."""
+
+    X: Matrix
+    """A nominal attribute becomes a 0/1 column per declared value. Missing values are NaN."""
+    y: Labels | None
+    """Names, with None where missing or "unlabeled"; or numbers. None if there is no output."""
+    feature_names: list[str]
+
+
+class Fold(NamedTuple):
+    """One split into training and test rows."""
+
+    X_train: Any
+    y_train: Any
+    X_test: Any
+    y_test: Any
+
+
+def read_keel(path: str | os.PathLike[str]) -> KeelData:
+    """Read a KEEL ``.dat`` file in UTF-8. An error names the file and the line."""
+    try:
+        lines = Path(path).read_text(encoding="utf-8-sig").split("\n")
+    except UnicodeDecodeError as error:
+        raise ValueError(f"{path} is not UTF-8 text: {error}") from error
+    table = _Table()
+    for number, line in enumerate(lines, 1):
+        try:
+            table.read(line.strip())
+        except (ValueError, csv.Error) as error:
+            raise ValueError(f"{path}, line {number}: {error}") from None
+    if not table.rows:
+        raise ValueError(f"{path}, line {len(lines)}: the file ends before any row of @data.")
+    return table.contents()
+
+
+def read_keel_folds(folder: str | os.PathLike[str]) -> list[Fold]:
+    """Read a folder of files named like ``iris-5-1tra.dat`` and ``iris-5-1tst.dat``, in order."""
+    files = {
+        (match[1].lower(), int(match[2]), match[3].lower()): path
+        for path in Path(folder).iterdir()
+        if (match := _FOLD_FILE.fullmatch(path.name)) and not path.name.startswith(".")
+    }
+    if len(series := sorted({stem for stem, _, _ in files})) != 1:
+        raise ValueError(
+            f"{folder} must hold one series of *tra.dat and *tst.dat files, but has {series}."
+        )
+    folds = []
+    for number in sorted({number for _, number, _ in files}):
+        paths = [files.get((series[0], number, part)) for part in ("tra", "tst")]
+        if paths[0] is None or paths[1] is None:
+            raise ValueError(f"{paths[0] or paths[1]} lacks its tra or tst counterpart.")
+        training, test = read_keel(paths[0]), read_keel(paths[1])
+        if training.feature_names != test.feature_names:
+            raise ValueError(f"{paths[0]} and {paths[1]} declare different attributes.")
+        folds.append(Fold(training.X, training.y, test.X, test.y))
+    return folds
+
+
+def flip_labels(y: Any, rate: float | Mapping[Any, float], random_state: Any = None) -> Labels:
+    """Return a copy of ``y`` in which a share of each class has another class, drawn evenly.
+
+    ``rate`` is that share, or a dict of shares by class. ``flipped != y`` finds the changed rows.
+    """
+    labels = as_labels(y, len(y))
+    classes, codes = encode(labels)
+    rates = rate if isinstance(rate, Mapping) else dict.fromkeys(classes.tolist(), rate)
+    if unknown := [label for label in rates if label not in classes.tolist()]:
+        raise ValueError(
+            f"rate names {unknown}, which are not among the classes {classes.tolist()}."
+        )
+    random, flipped = parameters.generator(random_state), labels.copy()
+    for code, label in enumerate(classes.tolist()):
+        rows = np.flatnonzero(codes == code)
+        count = round(parameters.number("rate", rates.get(label, 0), 0, 1) * len(rows))
+        others = (code + random.integers(1, len(classes), count)) % len(classes)
+        flipped[random.choice(rows, count, replace=False)] = classes[others]
+    return flipped
+
+
+@dataclass
+class _Table:
+    """A KEEL file, as far as it has been read."""
+
+    attributes: dict[str, list[str] | None] = field(default_factory=dict)
+    """Each attribute's nominal values, or None if it is numeric."""
+    inputs: list[str] = field(default_factory=list)
+    outputs: list[str] = field(default_factory=list)
+    rows: list[list[float]] | None = None
+    """A nominal value is held as its place among the declared ones."""
+
+    def read(self, line: str) -> None:
+        if not line.strip(", \t") or line.startswith("%"):
+            return
+        if self.rows is not None:
+            self.rows.append(self._row(_fields(line)))
+        elif not line.startswith("#"):
+            keyword, rest = (*line.split(maxsplit=1), "")[:2]
+            self._declare(keyword.lower(), rest)
+
+    def _declare(self, keyword: str, rest: str) -> None:
+        if keyword == "@attribute":
+            if not (match := _ATTRIBUTE.fullmatch(rest)):
+                raise ValueError(
+                    f"expected a name, then real, integer or {{values}}; got {rest!r}."
+                )
+            if (name := match[1].strip("'\"")) in self.attributes:
+                raise ValueError(f"attribute {name!r} is declared twice.")
+            self.attributes[name] = None if match[2] is None else _fields(match[2])
+        elif keyword in ("@input", "@inputs"):
+            self.inputs += [
+                _spelling(name, list(self.attributes), "@inputs") for name in _fields(rest)
+            ]
+        elif keyword in ("@output", "@outputs"):
+            self.outputs += [
+                _spelling(name, list(self.attributes), "@outputs") for name in _fields(rest)
+            ]
+        elif keyword == "@data":
+            self._settle_roles()
+            self.rows = []
+        elif keyword != "@relation":
+            raise ValueError(
+                f"expected @relation, @attribute, @inputs, @outputs or @data; got {keyword!r}."
+            )
+
+    def _settle_roles(self) -> None:
+        if not self.outputs:
+            self.outputs = [name for name in self.attributes if name not in self.inputs][-1:]
+        self.inputs = [name for name in self.inputs or self.attributes if name not in self.outputs]
+        if not self.inputs or len(self.outputs) > 1:
+            raise ValueError(
+                f"expected some inputs and at most one output; got {self.inputs} and {self.outputs}."
+            )
+
+    def _row(self, cells: list[str]) -> list[float]:
+        if len(cells) != len(self.attributes):
+            raise ValueError(
+                f"expected {len(self.attributes)} comma-separated values; got {len(cells)}."
+            )
+        return [self._value(cell, name) for cell, name in zip(cells, self.attributes, strict=True)]
+
+    def _value(self, cell: str, name: str) -> float:
+        values = self.attributes[name]
+        if cell.lower() in _MISSING or (cell.lower() == "unlabeled" and name in self.outputs):
+            return math.nan
+        if values is not None:
+            return values.index(_spelling(cell, values, f"attribute {name!r}"))
+        try:
+            return float(cell)
+        except ValueError:
+            raise ValueError(f"attribute {name!r} needs a number; got {cell!r}.") from None
+
+    def contents(self) -> KeelData:
+        columns = dict(zip(self.attributes, np.array(self.rows, dtype=float).T, strict=True))
+        features, names = [], []
+        for name in self.inputs:
+            column, values = columns[name], self.attributes[name]
+            if values is None:
+                features.append(column)
+                names.append(name)
+            for place, value in enumerate(values or ()):
+                features.append(np.where(np.isnan(column), np.nan, column == place))
+                names.append(f"{name}={value}")
+        y = None
+        if self.outputs:
+            y, values = columns[self.outputs[0]], self.attributes[self.outputs[0]]
+            if values is not None:
+                y = np.array([None if math.isnan(place) else values[int(place)] for place in y])
+        return KeelData(np.column_stack(features), y, names)
+
+
+def _fields(text: str) -> list[str]:
+    quote = "'" if re.search(r"(^|,)\s*'", text) else '"'
+    return [
+        cell.strip() for cell in next(csv.reader([text], skipinitialspace=True, quotechar=quote))
+    ] or [""]
+
+
+def _spelling(word: str, declared: list[str], where: str) -> str:
+    """Return the declared word that this one is, in the same letter case or else in any."""
+    matches = (
+        [word] if word in declared else [each for each in declared if each.lower() == word.lower()]
+    )
+    if len(matches) != 1:
+        raise ValueError(f"{where} takes one of {declared}; got {word!r}.")
+    return matches[0]

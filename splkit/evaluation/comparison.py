@@ -1,0 +1,158 @@
+"""Cross-validate several classifiers on several data sets."""
+
+import functools
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from splkit._estimator import parameters
+from splkit._estimator.base import clone
+from splkit._estimator.folds import stratified_folds
+from splkit._estimator.labels import as_labels, encode
+from splkit._estimator.sparse import is_scipy_sparse
+from splkit._typing import Indexes, Matrix, Vector
+from splkit.datasets import Fold
+from splkit.evaluation import ranking
+from splkit.evaluation.metrics import accuracy, f_measure, g_mean, minority
+
+Metric = Callable[[Any, Any], float]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """What ``compare`` found. Each dict is keyed by metric. Printing it gives a summary."""
+
+    estimators: list[str]
+    datasets: list[str]
+    scores: dict[str, Matrix]
+    """The mean over the folds, with a row per data set and a column per estimator."""
+
+    @property
+    def ranks(self) -> dict[str, Vector]:
+        """Each estimator's mean rank, where 1 is best."""
+        return {metric: ranking.ranks(table).mean(axis=0) for metric, table in self.scores.items()}
+
+    @property
+    def friedman(self) -> dict[str, ranking.Friedman]:
+        """The test of whether the mean ranks differ at all."""
+        return {metric: ranking.friedman(table) for metric, table in self.scores.items()}
+
+    def critical_difference(self, alpha: float = 0.05) -> float:
+        """Return how far apart two mean ranks must be to differ significantly."""
+        return ranking.critical_difference(len(self.estimators), len(self.datasets), alpha)
+
+    def __str__(self) -> str:
+        lines, width = [], max(map(len, self.estimators))
+        testable = min(len(self.estimators), len(self.datasets)) > 1
+        for metric, ranks in self.ranks.items():
+            lines.append(
+                metric
+                + (f" (Friedman p = {self.friedman[metric].p_value:.2g})" if testable else "")
+            )
+            for name, score, rank in zip(
+                self.estimators, self.scores[metric].mean(axis=0), ranks, strict=True
+            ):
+                lines.append(f"  {name:{width}}  mean {score:.4f}  rank {rank:.2f}")
+        if testable:
+            lines.append(f"critical difference of ranks at 5%: {self.critical_difference():.2f}")
+        return "\n".join(lines)
+
+
+def compare(
+    estimators: Mapping[str, Any],
+    datasets: Mapping[str, Any],
+    *,
+    metrics: Mapping[str, Metric] | None = None,
+    cv: int = 5,
+    random_state: Any = None,
+    executor: Executor | None = None,
+) -> Comparison:
+    """Fit a copy of every estimator on every fold of every data set, and score its predictions.
+
+    Parameters
+    ----------
+    estimators : dict
+        Anything with ``fit`` and ``predict``, by name.
+    datasets : dict
+        By name, either ``(X, y)``, or a list of ``(X_train, y_train, X_test, y_test)`` such as
+        ``read_keel_folds`` returns.
+    metrics : dict or None
+        Functions of ``(y_true, y_pred)`` for which higher is better. The default is accuracy,
+        G-mean, and the F-measure of the class that is rarer in the whole data set.
+    cv, random_state
+        The number and the seed of the stratified folds that ``(X, y)`` is split into.
+    executor : concurrent.futures.Executor or None
+        Runs the fits. By default they run here, one at a time.
+    """
+    if not estimators or not datasets:
+        raise ValueError("compare needs at least one estimator and one data set.")
+    cv, random = parameters.integer("cv", cv, 2), parameters.generator(random_state)
+    splits = [_folds(name, data, cv, random) for name, data in datasets.items()]
+    scorers = [dict(metrics or _default_metrics(folds[0])) for folds in splits]
+    jobs = [
+        (estimator, fold, list(scorer.values()))
+        for folds, scorer in zip(splits, scorers, strict=True)
+        for estimator in estimators.values()
+        for fold in folds
+    ]
+    results = (executor.map if executor else map)(_score, *zip(*jobs, strict=True))
+    means = np.array(
+        [
+            [np.mean(list(itertools.islice(results, len(folds))), axis=0) for _ in estimators]
+            for folds in splits
+        ]
+    )
+    scores = {metric: means[:, :, number] for number, metric in enumerate(scorers[0])}
+    return Comparison(list(map(str, estimators)), list(map(str, datasets)), scores)
+
+
+def _score(estimator: Any, fold: Callable[[], Fold], metrics: list[Metric]) -> list[float]:
+    X_train, y_train, X_test, y_test = fold()
+    model = clone(estimator)
+    model.fit(X_train, y_train)
+    predicted = model.predict(X_test)
+    return [metric(y_test, predicted) for metric in metrics]
+
+
+def _folds(name: str, data: Any, cv: int, random: np.random.Generator) -> list[Callable[[], Fold]]:
+    """Return a recipe for each fold: copies of the data are made only while they are needed."""
+    if (
+        isinstance(data, list)
+        and data
+        and all(isinstance(fold, tuple) and len(fold) == 4 for fold in data)
+    ):
+        return [functools.partial(Fold, *fold) for fold in data]
+    if not isinstance(data, Sequence) or len(data) != 2:
+        raise ValueError(
+            f"Data set {name!r} must be (X, y), or a list of (X_train, y_train, X_test, y_test)."
+        )
+    X, y = data
+    X = X.tocsr() if is_scipy_sparse(X) else X if hasattr(X, "shape") else np.asarray(X)
+    labels = as_labels(y, X.shape[0])
+    if cv > len(labels):
+        raise ValueError(f"Data set {name!r} has {len(labels)} rows, too few for cv={cv}.")
+    folds = stratified_folds(encode(labels)[1], cv, random)
+    return [functools.partial(_split, X, labels, folds, fold) for fold in range(cv)]
+
+
+def _split(X: Any, y: Any, folds: Indexes, fold: int) -> Fold:
+    rows, training, test = (
+        getattr(X, "iloc", X),
+        np.flatnonzero(folds != fold),
+        np.flatnonzero(folds == fold),
+    )
+    return Fold(rows[training], y[training], rows[test], y[test])
+
+
+def _default_metrics(fold: Callable[[], Fold]) -> dict[str, Metric]:
+    _, y_train, _, y_test = fold()
+    positive = minority(*np.unique(np.concatenate([y_train, y_test]), return_counts=True))
+    return {
+        "accuracy": accuracy,
+        "f_measure": functools.partial(f_measure, positive=positive),
+        "g_mean": g_mean,
+    }

@@ -1,0 +1,79 @@
+"""Scores of predicted labels against true ones. Each is from 0 to 1, and higher is better."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from splkit._estimator.labels import as_labels, is_missing
+from splkit._typing import Indexes, Labels, Vector
+
+
+class _Counts(NamedTuple):
+    """For each class in either argument: its true rows, predicted rows and hits."""
+
+    classes: Labels
+    true: Indexes
+    predicted: Indexes
+    hits: Indexes
+
+    @property
+    def f1(self) -> Vector:
+        return 2 * self.hits / (self.true + self.predicted)
+
+
+def accuracy(y_true: Any, y_pred: Any) -> float:
+    """Return the share of rows that are predicted right."""
+    counts = _count(y_true, y_pred)
+    return float(counts.hits.sum() / counts.true.sum())
+
+
+def f_measure(y_true: Any, y_pred: Any, positive: Any = None) -> float:
+    """Return the harmonic mean of the precision and the recall of the class ``positive``.
+
+    By default that is the rarer of two classes. With more classes, the default is ``macro_f1``.
+    """
+    counts = _count(y_true, y_pred)
+    if positive is None:
+        positive = minority(counts.classes, counts.true)
+    if positive is None:
+        return float(counts.f1.mean())
+    classes = counts.classes.tolist()
+    if positive not in classes and len(classes) > 1:
+        raise ValueError(f"positive={positive!r} is not among the classes {classes}.")
+    return float(counts.f1[classes.index(positive)]) if positive in classes else 0.0
+
+
+def macro_f1(y_true: Any, y_pred: Any) -> float:
+    """Return the mean over the classes of each one's F-measure."""
+    return float(_count(y_true, y_pred).f1.mean())
+
+
+def g_mean(y_true: Any, y_pred: Any) -> float:
+    """Return the geometric mean of the true classes' recalls."""
+    counts = _count(y_true, y_pred)
+    recalls = counts.hits[counts.true > 0] / counts.true[counts.true > 0]
+    return float(np.prod(recalls ** (1 / len(recalls))))
+
+
+def minority(classes: Labels, sizes: Indexes) -> Any:
+    """Return the rarer of two classes, or the second if they tie; None unless there are two."""
+    return classes.tolist()[int(sizes[1] <= sizes[0])] if len(classes) == 2 else None
+
+
+def _count(y_true: Any, y_pred: Any) -> _Counts:
+    if len(y_true) != len(y_pred) or not len(y_true):
+        raise ValueError(
+            f"y_true and y_pred need the same length, above 0; got {len(y_true)} and {len(y_pred)}."
+        )
+    true, predicted = as_labels(y_true, len(y_true)), as_labels(y_pred, len(y_true))
+    if is_missing(true).any() or is_missing(predicted).any():
+        raise ValueError("A label is NaN or None. Drop the unlabelled rows before scoring.")
+    if isinstance(true[0], str) != isinstance(predicted[0], str):
+        raise ValueError("One of y_true and y_pred holds text, and the other numbers.")
+    classes, codes = np.unique(np.concatenate([true, predicted]), return_inverse=True)
+    true, predicted = np.split(codes, 2)
+    tallies = (
+        np.bincount(rows, minlength=len(classes))
+        for rows in (true, predicted, true[true == predicted])
+    )
+    return _Counts(classes, *tallies)

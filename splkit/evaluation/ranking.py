@@ -1,0 +1,84 @@
+"""The Friedman and Nemenyi tests of several classifiers on several data sets (Demšar 2006)."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from splkit._estimator import parameters
+from splkit._estimator.inputs import as_matrix
+from splkit._typing import Matrix
+
+
+class Friedman(NamedTuple):
+    """The test of whether all classifiers have the same mean rank."""
+
+    chi_squared: float
+    """Eq. 24 of the ESPL paper, corrected for ties."""
+    statistic: float
+    """Eq. 23, the F statistic of Iman and Davenport."""
+    p_value: float
+
+
+def ranks(scores: Any) -> Matrix:
+    """Rank each row of a data sets × classifiers table. The highest is 1, and ties share ranks."""
+    table = as_matrix(scores, "scores")
+    # Equal scores may have been summed in different orders.
+    tied = np.isclose(table[:, :, None], table[:, None, :], rtol=1e-12, atol=0)
+    beaten = (table[:, :, None] < table[:, None, :]) & ~tied
+    return beaten.sum(axis=2) + (tied.sum(axis=2) + 1) / 2
+
+
+def friedman(scores: Any) -> Friedman:
+    """Test a data sets × classifiers table of scores."""
+    centred = ranks(scores)
+    n_sets, n_classifiers = centred.shape
+    if min(n_sets, n_classifiers) < 2:
+        raise ValueError(
+            f"The test needs at least 2 data sets and 2 classifiers; scores has shape {centred.shape}."
+        )
+    centred -= (n_classifiers + 1) / 2
+    # Kendall's concordance: the share of the ranks' variance that lies between the classifiers.
+    total = float((centred**2).sum())
+    between = float((centred.sum(axis=0) ** 2).sum()) / n_sets / total if total else 0.0
+    statistic = (n_sets - 1) * between / (1 - between) if between < 1 else math.inf
+    freedom = n_classifiers - 1
+    p_value = _incomplete_beta(freedom * (n_sets - 1) / 2, freedom / 2, 1 - between)
+    return Friedman(n_sets * freedom * between, statistic, p_value)
+
+
+def critical_difference(n_classifiers: int, n_datasets: int, alpha: float = 0.05) -> float:
+    """Return the least difference of two mean ranks that Nemenyi's test calls significant (Eq. 25)."""
+    k = parameters.integer("n_classifiers", n_classifiers, 2)
+    n = parameters.integer("n_datasets", n_datasets, 1)
+    quantile = _normal_range_quantile(1 - parameters.number("alpha", alpha, 1e-9, 0.999), k)
+    return quantile * math.sqrt(k * (k + 1) / (12 * n))
+
+
+def _incomplete_beta(a: float, b: float, x: float) -> float:
+    """Return the Beta(a, b) distribution function, by its hypergeometric series."""
+    if x <= 0:
+        return 0.0
+    if x > (a + 1) / (
+        a + b + 2
+    ):  # The series converges slowly here, and fast for the mirror image.
+        return 1 - _incomplete_beta(b, a, 1 - x)
+    series, term, k = 0.0, 1.0, 0
+    while term > 1e-17 * series:
+        series, term, k = series + term, term * x * (a + b + k) / (a + 1 + k), k + 1
+    log_beta = math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
+    return series / a * math.exp(a * math.log(x) + b * math.log1p(-x) - log_beta)
+
+
+def _normal_range_quantile(level: float, count: int) -> float:
+    """Return a quantile of the range of ``count`` standard normal draws."""
+    grid, step = np.linspace(-9, 9, 181, retstep=True)
+    density, erf = np.exp(-(grid**2) / 2) / math.sqrt(2 * math.pi), np.vectorize(math.erf)
+    low, high = 0.0, 16.0
+    for _ in range(45):
+        width = (low + high) / 2
+        # One draw is the least, and every other lies within the width above it.
+        inside = (erf((grid + width) / math.sqrt(2)) - erf(grid / math.sqrt(2))) / 2
+        chance = count * step * np.sum(density * inside ** (count - 1))
+        low, high = (width, high) if chance < level else (low, width)
+    return width

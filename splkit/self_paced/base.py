@@ -1,0 +1,147 @@
+"""What the self-paced classifiers share: from the user's input to a fitted run of stages."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from splkit._estimator import parameters
+from splkit._estimator.base import Classifier
+from splkit._estimator.inputs import as_features, as_weights
+from splkit._estimator.labels import as_labels, encode, require_two_classes
+from splkit._estimator.sparse import Features
+from splkit._jit.threads import Team
+from splkit._typing import Indexes, Labels, Matrix
+from splkit.exceptions import ConvergenceWarning
+from splkit.geometry.distinct import distinct_rows
+from splkit.self_paced import regularizers
+from splkit.self_paced.held_out import Training
+from splkit.self_paced.learner import Learner, Models
+from splkit.self_paced.other_learner import OtherLearner
+from splkit.self_paced.pace import PACES, Pace, Stage
+from splkit.self_paced.sample import SCALINGS, Sample, fit_scaler
+from splkit.self_paced.svm_learner import SvmLearner, SvmRun, is_native
+from splkit.self_paced.tuning import tuned_svm
+from splkit.svm.settings import resolve_class_weight
+
+
+class SelfPaced(Classifier):
+    """The base of ``SPLClassifier`` and ``ESPLClassifier``, which document its parameters.
+
+    Inside, class codes number only the classes that have weight.
+    """
+
+    estimator: Any
+    regularizer: Any
+    n_stages: int
+    pace: str
+    C: float | None
+    gamma: float | None
+    scaling: str | None
+    random_state: Any
+    verbose: bool
+
+    def _schedule(self, balance: float) -> Pace:
+        return Pace(
+            regularizers.resolve(self.regularizer),
+            parameters.integer("n_stages", self.n_stages, 0),
+            parameters.choice("pace", self.pace, PACES) == "per_class",
+            balance,
+        )
+
+    def _prepare(self, X: Any, y: Any, sample_weight: Any, team: Team) -> Training:
+        if self.scaling is not None:
+            parameters.choice("scaling", self.scaling, SCALINGS)
+        features = as_features(X)
+        self._remember_columns(X, features)
+        self.classes_, codes = encode(as_labels(y, len(features)))
+        weights = as_weights(sample_weight, len(features))
+        if is_native(self.estimator):
+            class_weight = resolve_class_weight(
+                self.estimator.class_weight, self.classes_, codes, weights
+            )
+            weights = weights * class_weight[codes]
+        has_weight = require_two_classes(self.classes_, codes, weights) > 0
+        self._weighted_classes = np.flatnonzero(has_weight)
+        codes = np.where(has_weight, np.cumsum(has_weight) - 1, -1)[codes]
+
+        distinct = distinct_rows(features, np.flatnonzero(weights), codes)
+        index, mass = distinct.index, distinct.total(weights)
+        self._scaler = fit_scaler(self.scaling, features, index, mass)
+        sample = Sample(
+            self._scaled(features), index, codes[index], mass, self.classes_[has_weight]
+        )
+        return Training(
+            sample, distinct, codes, weights, parameters.generator(self.random_state), team
+        )
+
+    def _learner(self, training: Training, pace: Pace) -> Learner:
+        if self.estimator is None:
+            C, gamma = (
+                None if (value := getattr(self, name)) is None else parameters.positive(name, value)
+                for name in ("C", "gamma")
+            )
+            learner = tuned_svm(training, pace, C, gamma)
+            self.C_, self.gamma_ = learner.C, learner.solver.gram.kernel.gamma
+            self._report(f"C = {self.C_:g}, gamma = {self.gamma_:.3g}")
+            return learner
+        if self.C is not None or self.gamma is not None:
+            raise ValueError(
+                "C and gamma belong to the default SVM. Set them on estimator instead."
+            )
+        if is_native(self.estimator):
+            return SvmLearner.like(self.estimator, training.sample, training.team)
+        return OtherLearner(self.estimator)
+
+    def _run(self, learner: Learner, pace: Pace, training: Training, X: Any) -> Models:
+        """Run the pace on all the rows, and record its stages. ``X`` is as the user gave it."""
+        run, runs = learner.start(training.sample), training.distinct.runs(len(training.codes))
+        self.stages_: list[Stage] = []
+        for number, (age, beta, weights) in enumerate(pace.stages(run, training.sample)):
+            age, beta = self._widened(np.array([age, beta]), np.nan)
+            self.stages_.append(Stage(age, beta, np.append(weights, 0)[runs]))
+            self._report(f"stage {number}: {len(self.stages_[-1].selected):,} rows selected")
+        if isinstance(run, SvmRun) and (complaint := run.complaint(X)):
+            warnings.warn(ConvergenceWarning(complaint), stacklevel=3)
+        return run.models()
+
+    def _report(self, progress: str) -> None:
+        if self.verbose:
+            print(progress, flush=True)
+
+    def _scaled(self, X: Features) -> Features:
+        return X if self._scaler is None else self._scaler(X)
+
+    def _queries(self, X: Any) -> Features:
+        features = self._new_features(X)
+        return self._scaled(features)
+
+    def _scores(self, models: Models, X: Features) -> Matrix:
+        with self._team() as team:
+            return models.scores(X, team)
+
+    def _winners(self, model: Models, X: Features, bias: Any = 0.0) -> Indexes:
+        """Return each row's best class, using float64 only where float32 leaves it in doubt."""
+        with self._team() as team:
+            (scores,), errors = model.estimate(X, team)
+            scores = scores.T + bias
+            if errors.any():
+                rivals = scores >= (scores.max(axis=1) - 2 * errors)[:, None]
+                if len(doubtful := np.flatnonzero(rivals.sum(axis=1) != 1)):
+                    scores[doubtful] = model.scores(X[doubtful], team)[0].T + bias
+        return scores.argmax(axis=1)
+
+    def _labels(self, codes: Indexes) -> Labels:
+        return self.classes_[self._weighted_classes[codes]]
+
+    def _widened(self, values: Matrix, blank: float) -> Matrix:
+        """Add a column for each class that had no weight."""
+        wide = np.full((len(values), len(self.classes_)), blank)
+        wide[:, self._weighted_classes] = values
+        return wide
+
+    def _decisions(self, scores: Matrix) -> Matrix:
+        """Lay out a row of scores per class as ``decision_function`` returns them."""
+        return (
+            scores[1] - scores[0] if len(self.classes_) == 2 else self._widened(scores.T, -np.inf)
+        )

@@ -1,0 +1,223 @@
+"""Ensemble self-paced learning: every stage of a run, stacked."""
+
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from splkit._estimator import parameters
+from splkit._estimator.base import only_if
+from splkit._estimator.sparse import Features
+from splkit._typing import Labels, Matrix, Vector
+from splkit.self_paced.base import SelfPaced
+from splkit.self_paced.held_out import Training
+from splkit.self_paced.learner import rough_scores
+from splkit.self_paced.noise import NoiseModel, fit_each_prefix, softmax
+from splkit.self_paced.other_learner import require_classifier
+from splkit.self_paced.stacking import STACK_METHODS, fit_stacks
+from splkit.svm import SVC
+
+# Heavier class weights let a flipped minority outvote the majority around it, so past this
+# balance only the threshold moves.
+_HEAVIEST_BALANCE = 0.5
+# A row's own label pulls the full run towards it, but the folds' runs saw fewer rows.
+_TRUST_IN_FULL_RUN = 0.6
+
+
+class ESPLClassifier(SelfPaced):
+    """A classifier for labels that are wrong or imbalanced, which needs no tuning.
+
+    A base learner is refitted in stages, each weighing the rows by how easy the earlier ones
+    found them (Liu et al. 2022). A second level, which allows for flipped labels, learns from
+    held-out rows how to combine the stages.
+
+    Parameters
+    ----------
+    estimator : classifier or None
+        The base learner: anything whose ``fit`` takes ``sample_weight`` and that has
+        ``decision_function`` or ``predict_proba``. None is an RBF SVM, tuned on the training rows.
+    regularizer : {"adaptive", "hard", "linear", "logarithmic", "mixture"} or object
+        Turns losses into weights. An object needs a method ``weights(losses, age)``.
+    balance : float from 0 to 1
+        0 aims at the best accuracy, and 1 at the best balanced accuracy.
+    C, gamma : float or None
+        Settings of the default SVM, on the scaled features. None chooses them.
+    scaling : {"robust", "standard"} or None
+        "standard" gives each column mean 0 and variance 1; "robust" then also compresses the
+        tails. Sparse input with over 512 columns is never scaled.
+    n_stages : int
+        The number of stages after the first, which weighs all rows alike.
+    pace : {"shared", "per_class"}
+        One age for all rows, from their mean margins so far; or an age for each class, from the
+        last stage's margins.
+    final_estimator : classifier or None
+        The second level. None is the flip-aware softmax.
+    stack_method : {"scores", "labels"}
+        Which of the stages' outputs a ``final_estimator`` is given.
+    n_folds : int or None
+        The folds for the second level's held-out scores. None uses the training scores.
+    random_state : int, Generator, RandomState or None
+        Draws the folds. None is a fixed seed.
+    verbose : bool
+        Whether to print progress.
+    n_jobs : int or None
+        The number of threads. None means every core that the process may use.
+
+    Attributes
+    ----------
+    mislabel_proba_ : ndarray of shape (n_samples,)
+        The chance that each training row's label is wrong.
+    suggested_labels_ : ndarray of shape (n_samples,)
+        Each training row's likeliest class other than its label.
+    noise_rate_ : float
+        The expected share of wrong labels. Classes that overlap raise it too.
+    stages_ : list of Stage
+        Each stage's ``age``, ``beta``, ``weights`` and ``selected`` rows.
+    C_, gamma_ : float
+        The default SVM's settings.
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        regularizer: Any = "adaptive",
+        *,
+        balance: float = 0.5,
+        C: float | None = None,
+        gamma: float | None = None,
+        scaling: str | None = "robust",
+        n_stages: int = 5,
+        pace: str = "shared",
+        final_estimator: Any = None,
+        stack_method: str = "scores",
+        n_folds: int | None = 3,
+        random_state: Any = None,
+        verbose: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.regularizer = regularizer
+        self.balance = balance
+        self.C = C
+        self.gamma = gamma
+        self.scaling = scaling
+        self.n_stages = n_stages
+        self.pace = pace
+        self.final_estimator = final_estimator
+        self.stack_method = stack_method
+        self.n_folds = n_folds
+        self.random_state = random_state
+        self.verbose = verbose
+        self.n_jobs = n_jobs
+
+    @classmethod
+    def paper(cls, **params: Any) -> "ESPLClassifier":
+        """Return the published method: linear SVMs, stacked on their training predictions."""
+        published = cls(
+            SVC(kernel="linear"),
+            balance=0.0,
+            scaling="standard",
+            n_stages=10,
+            pace="per_class",
+            final_estimator=SVC(kernel="linear"),
+            stack_method="labels",
+            n_folds=None,
+        )
+        return published.set_params(**params)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "ESPLClassifier":
+        """Fit to rows ``X`` and labels ``y``, some of which may be wrong."""
+        balance = parameters.number("balance", self.balance, 0, 1)
+        pace = self._schedule(min(balance, _HEAVIEST_BALANCE))
+        method = parameters.choice("stack_method", self.stack_method, STACK_METHODS)
+        n_folds = None if self.n_folds is None else parameters.integer("n_folds", self.n_folds, 2)
+        if self.final_estimator is not None:
+            require_classifier("final_estimator", self.final_estimator)
+
+        with self._fitting() as team:
+            training = self._prepare(X, y, sample_weight, team)
+            learner, splits = (
+                self._learner(training, pace),
+                training.splits(n_folds) if n_folds else [],
+            )
+            jobs: list[Any] = [functools.partial(self._run, learner, pace, training, X)]
+            jobs += [functools.partial(split.scores, learner, pace, team) for split in splits]
+            self._models, *held_out = training.together(learner, jobs)
+            self._report("stacking the stages")
+
+            in_sample = rough_scores(self._models, training.sample.X, team)
+            scores = in_sample.copy()
+            for split, part in zip(splits, held_out, strict=True):
+                scores[:, :, split.held] = part
+            rows = training.distinct.members
+            fair, codes, weights = (
+                scores.take(rows, axis=2),
+                training.codes[rows],
+                training.weights[rows],
+            )
+            noise_models = list(fit_each_prefix(fair, codes, weights))
+            self._audit(
+                noise_models[-1], scores + _TRUST_IN_FULL_RUN * (in_sample - scores), training
+            )
+
+            self._levels = [model.tilted(balance) for model in noise_models]
+            self._blend, self._stacks = self._models.blend(self._levels[-1].weights), None
+            if self.final_estimator is not None:
+                self._stacks = fit_stacks(
+                    self.final_estimator, method, fair, self._labels(codes), weights
+                )
+        return self
+
+    def predict(self, X: Any) -> Labels:
+        """Return the class of each row of ``X``."""
+        queries = self._queries(X)
+        if self._stacks:
+            return self._stacks[-1].call("predict", self._scores(self._models, queries))
+        return self._labels(self._winners(self._blend, queries, self._levels[-1].bias))
+
+    @only_if(lambda self: self._offers("decision_function"), "final_estimator has none")
+    def decision_function(self, X: Any) -> Matrix:
+        """Return a score for each class; or, with two classes, one that favours ``classes_[1]``."""
+        queries = self._queries(X)
+        if not self._stacks:
+            return self._decisions(self._logits(queries))
+        scores = self._stacks[-1].call("decision_function", self._scores(self._models, queries)).T
+        return self._decisions(np.array([-scores, scores]) / 2 if scores.ndim == 1 else scores)
+
+    @only_if(lambda self: self._offers("predict_proba"), "final_estimator has none")
+    def predict_proba(self, X: Any) -> Matrix:
+        """Return the probabilities of the true class, which ``balance`` tilts towards rare ones."""
+        queries = self._queries(X)
+        if self._stacks:
+            return self._widened(
+                self._stacks[-1].call("predict_proba", self._scores(self._models, queries)), 0.0
+            )
+        return self._widened(softmax(self._logits(queries)).T, 0.0)
+
+    def staged_predict(self, X: Any) -> Iterator[Labels]:
+        """Yield the predictions of the first stage, of the first two stacked, and so on."""
+        queries = self._queries(X)
+        if self._stacks:
+            scores = self._scores(self._models, queries)
+            return (stack.call("predict", scores) for stack in self._stacks)
+        return (
+            self._labels(self._winners(self._models.blend(level.weights), queries, level.bias))
+            for level in self._levels
+        )
+
+    def _offers(self, method: str) -> bool:
+        return self.final_estimator is None or hasattr(self.final_estimator, method)
+
+    def _logits(self, queries: Features) -> Matrix:
+        return self._scores(self._blend, queries)[0] + self._levels[-1].bias[:, None]
+
+    def _audit(self, model: NoiseModel, scores: Matrix, training: Training) -> None:
+        """Judge each training row's label. One of a class that had no weight cannot be judged."""
+        codes = training.codes
+        others = model.posterior(scores, codes)
+        others[codes, np.arange(len(codes))] = 0
+        self.mislabel_proba_: Vector = np.where(codes < 0, 0, np.minimum(others.sum(axis=0), 1))
+        others[codes, np.arange(len(codes))] = -1
+        self.suggested_labels_ = self._labels(others.argmax(axis=0))
+        self.noise_rate_ = float(np.average(self.mislabel_proba_, weights=training.weights))

@@ -1,0 +1,113 @@
+"""The pace loop: fit, weigh the rows by their losses, and fit again at a greater age."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from splkit._estimator.inputs import as_floats
+from splkit._typing import Indexes, Vector
+from splkit.self_paced.learner import Run
+from splkit.self_paced.sample import Sample
+
+PACES = ("shared", "per_class")
+
+_FIRST_SHARE = 0.5
+_LEAST_SHARED_AGE = 2.0  # The hinge loss of a row that lies on the other class's margin.
+_NO_LOSS = 0.002  # A loss this small is the solver's tolerance, not the row's.
+_LEAST_WEIGHT = 1e-4
+_RESCUED = 0.25
+_CLASS_WEIGHT_POWER = 0.8
+
+
+class Stage(NamedTuple):
+    """One stage of a self-paced run. The first gives every row weight 1."""
+
+    age: Vector
+    """For each class, the loss at which a row's weight reaches 0."""
+    beta: Vector
+    """For each class, the adaptive regulariser's exponent; NaN for other regularisers."""
+    weights: Vector
+    """Each training row's self-paced weight."""
+
+    @property
+    def selected(self) -> Indexes:
+        """The training rows that have any weight."""
+        return np.flatnonzero(self.weights)
+
+
+@dataclass(frozen=True)
+class Pace:
+    """The schedule of a run: the age is a quantile of the losses, rising from a half to all."""
+
+    regularizer: Any
+    n_stages: int
+    per_class: bool
+    """The paper's pace: an age for each class, from the last stage's losses alone."""
+    balance: float
+
+    def stages(self, run: Run, sample: Sample) -> Iterator[Stage]:
+        """Fit each stage in turn, and yield it."""
+        n_classes, history = len(sample.classes), []
+        stage = Stage(
+            np.full(n_classes, np.inf), np.full(n_classes, np.nan), np.ones(len(sample.mass))
+        )
+        for share in [None, *np.linspace(1, _FIRST_SHARE, self.n_stages)[::-1]]:
+            if share is not None:
+                # Averaging over the stages keeps one stage's mistakes from confirming themselves.
+                margins = history[-1] if self.per_class else np.mean(history, axis=0)
+                stage = self._next(np.maximum(1 - margins, 0), share, sample)
+            history.append(run.fit(self._balanced(sample, sample.mass * stage.weights)))
+            yield stage
+
+    def _next(self, losses: Vector, share: float, sample: Sample) -> Stage:
+        n_classes = len(sample.classes)
+        stage = Stage(np.full(n_classes, np.nan), np.full(n_classes, np.nan), np.empty(len(losses)))
+        bounds = np.searchsorted(sample.codes, np.arange(n_classes + 1))
+        classes = [slice(*ends) for ends in pairwise(bounds) if ends[0] < ends[1]]
+        for rows in classes if self.per_class else [slice(None)]:
+            mass, codes = sample.mass[rows], sample.codes[rows]
+            least = _NO_LOSS if self.per_class else _LEAST_SHARED_AGE
+            age = max(_quantile(losses[rows], mass, share), least)
+            regularizer = self.regularizer
+            if hasattr(regularizer, "paced"):
+                regularizer = regularizer.paced(math.ceil(share * len(mass)), len(mass))
+            stage.weights[rows] = _checked(regularizer.weights(losses[rows].copy(), age), len(mass))
+            stage.age[codes], stage.beta[codes] = age, getattr(regularizer, "beta", np.nan)
+        stage.weights[stage.weights < _LEAST_WEIGHT] = 0
+        stage.weights[losses <= _NO_LOSS] = 1
+
+        # A hard class must not vanish: its easiest rows stay in.
+        kept = sample.totals(sample.mass * stage.weights) >= _RESCUED * share * sample.totals(
+            sample.mass
+        )
+        for rows in classes:
+            if not kept[sample.codes[rows.start]]:
+                easiest = losses[rows] <= _quantile(
+                    losses[rows], sample.mass[rows], _RESCUED * share
+                )
+                stage.weights[rows][easiest] = 1
+        return stage
+
+    def _balanced(self, sample: Sample, weights: Vector) -> Vector:
+        """Tilt weights towards the rarer classes, keeping their sum."""
+        sizes = sample.totals(weights)[sample.codes]
+        tilted = weights * sizes ** (-_CLASS_WEIGHT_POWER * self.balance)
+        return tilted * (weights.sum() / tilted.sum())
+
+
+def _quantile(values: Vector, mass: Vector, share: float) -> float:
+    """Return the least value that has the given share of the mass at or below it."""
+    order = values.argsort()
+    cumulative = mass[order].cumsum()
+    return float(values[order[np.searchsorted(cumulative, share * cumulative[-1])]])
+
+
+def _checked(weights: Any, n_rows: int) -> Vector:
+    weights = as_floats(weights, "The regularizer's weights")
+    if weights.shape != (n_rows,) or not ((weights >= 0) & (weights <= 1)).all():
+        raise ValueError("The regularizer must return one weight from 0 to 1 for each loss.")
+    return weights

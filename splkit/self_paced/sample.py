@@ -1,0 +1,58 @@
+"""The training set of a self-paced fit, and the scaling of its columns."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from splkit._estimator.sparse import Csr, Features, densified
+from splkit._typing import Indexes, Labels, Vector
+from splkit.geometry.distinct import moments
+
+SCALINGS = ("robust", "standard")
+
+
+@dataclass(frozen=True)
+class Scaler:
+    """Standardises the columns and, if ``compress``, takes the inverse hyperbolic sine.
+
+    That leaves values near the mean alone and makes far ones logarithmic, so that no heavy
+    tail or rare value outweighs the other columns in a distance.
+    """
+
+    mean: Vector
+    deviation: Vector
+    compress: bool
+
+    def __call__(self, X: Features) -> Features:
+        scaled = (densified(X) - self.mean) / self.deviation
+        return np.arcsinh(scaled, out=scaled) if self.compress else scaled
+
+
+def fit_scaler(scaling: str | None, X: Features, index: Indexes, mass: Vector) -> Scaler | None:
+    """Return the scaler of the weighted rows ``X[index]``. Wide sparse data keeps its zeros."""
+    if scaling is None or isinstance(X, Csr):
+        return None
+    mean, variance = moments(X, index, mass)
+    # A column that never varied says nothing, whatever it holds later.
+    varies = variance > (1e-14 * mean) ** 2
+    return Scaler(mean, np.where(varies, np.sqrt(variance), np.inf), scaling == "robust")
+
+
+class Sample(NamedTuple):
+    """Distinct rows of ``X``, sorted by class, each with the total weight of its copies."""
+
+    X: Features
+    index: Indexes
+    codes: Indexes
+    mass: Vector
+    classes: Labels
+
+    def reweighted(self, mass: Vector) -> "Sample":
+        """Return the rows that still have mass."""
+        kept = np.flatnonzero(mass > 0)
+        return self._replace(index=self.index[kept], codes=self.codes[kept], mass=mass[kept])
+
+    def totals(self, values: Vector | None = None) -> Any:
+        """Sum a value per row over each class. By default, count the rows."""
+        return np.bincount(self.codes, values, len(self.classes))

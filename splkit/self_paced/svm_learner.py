@@ -1,0 +1,128 @@
+"""splkit's SVM as the base learner: stages share their duals, and blend into one expansion."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from splkit._estimator.base import clone
+from splkit._estimator.sparse import Features
+from splkit._jit.threads import Team
+from splkit._jit.tiles import Kernel
+from splkit._typing import Indexes, Matrix, Vector
+from splkit.geometry.expansion import Expansion
+from splkit.self_paced.sample import Sample
+from splkit.svm.decisions import narrowest_wins, pair_expansion
+from splkit.svm.diagnosis import explain
+from splkit.svm.pairs import PairSolver, Problem, Solution
+from splkit.svm.solver import Solver
+from splkit.svm.svc import SVC
+
+_DECISIONS_AT_ONCE = 2**20
+
+
+def is_native(estimator: Any) -> bool:
+    """Say whether an estimator is an SVC whose solver a run can drive directly."""
+    return type(estimator) is SVC and estimator._is_built_in
+
+
+@dataclass(frozen=True)
+class SvmLearner:
+    """A solver, whose Gram matrix serves every stage, fold and pair of classes."""
+
+    solver: Solver
+    C: float
+    releases_gil: ClassVar[bool] = True
+
+    @classmethod
+    def like(cls, svc: SVC, sample: Sample, team: Team) -> "SvmLearner":
+        """Return the learner with an SVC's settings, its ``gamma`` resolved once for all stages."""
+        svc = clone(svc).set_params(verbose=False)
+        svc._check_parameters()
+        return cls(svc._solver(sample.X, sample.index, sample.mass, team), svc.C)
+
+    def start(self, sample: Sample) -> "SvmRun":
+        return SvmRun(self, sample)
+
+
+class SvmRun:
+    """Each stage starts from the last one's solution, and its margins come from the solver."""
+
+    def __init__(self, learner: SvmLearner, sample: Sample) -> None:
+        self._learner, self._sample = learner, sample
+        self._problem = Problem(sample.index, sample.totals(), learner.C * sample.mass)
+        self._pairs = PairSolver(learner.solver, self._problem)
+        self._solutions: list[Solution] = []
+
+    def fit(self, weights: Vector) -> Vector:
+        solution, margins = self._pairs.resolve(weights * self._learner.C)
+        self._solutions.append(solution)
+        return margins.min(axis=0)
+
+    def complaint(self, given: Any) -> str | None:
+        """Explain the worst stage, if any did not converge. ``given`` is the user's ``X``."""
+        solver, worst = self._learner.solver, max(self._solutions, key=lambda each: each.gaps.max())
+        if worst.gaps.max() <= solver.tol:
+            return None
+        return explain(solver, self._problem, worst, self._sample.X, given)
+
+    def models(self) -> "SvmModels":
+        coefficients = np.array([solution.coefficients for solution in self._solutions])
+        intercepts = np.array([solution.intercepts for solution in self._solutions])
+        used, sample, gram = coefficients.any(axis=(0, 1)), self._sample, self._learner.solver.gram
+        centres, sizes = sample.X[sample.index[used]], sample.reweighted(used).totals()
+        return SvmModels(
+            gram.kernel, centres, sizes, coefficients[:, :, used], intercepts, gram.origin
+        )
+
+
+@dataclass(frozen=True)
+class SvmModels:
+    """Stages over the same centres, which one kernel pass evaluates together.
+
+    A class scores half the narrowest of its one-vs-one wins, or its widest defeat.
+    """
+
+    kernel: Kernel
+    centres: Features
+    sizes: Indexes
+    """The number of centres in each class."""
+    coefficients: Matrix
+    """A one-vs-one coefficient matrix for each stage."""
+    intercepts: Matrix
+    origin: Vector | None
+    """Where a linear kernel's intercepts are measured from."""
+
+    def scores(self, X: Features, team: Team) -> Matrix:
+        return self._scores(X, team, exact=True)[0]
+
+    def estimate(self, X: Features, team: Team) -> tuple[Matrix, Vector]:
+        return self._scores(X, team, exact=False)
+
+    def blend(self, weights: Vector) -> "SvmModels":
+        def mix(stages: Matrix) -> Matrix:
+            return np.einsum("s,s...->...", weights, stages[: len(weights)])[None]
+
+        return replace(self, coefficients=mix(self.coefficients), intercepts=mix(self.intercepts))
+
+    def _scores(self, X: Features, team: Team, exact: bool) -> tuple[Matrix, Vector]:
+        (n_stages, n_pairs), n_classes = self.intercepts.shape, len(self.sizes)
+        scores, errors = np.empty((len(X), n_stages, n_classes)), np.zeros(len(X))
+        step = max(_DECISIONS_AT_ONCE // self.intercepts.size, 1)
+        for start in range(0, len(X), step):
+            part = slice(start, start + step)
+            if exact:
+                decisions = self._expansion(X[part], team)
+            else:
+                decisions, bound = self._expansion.estimate(X[part], team)
+                errors[part] = 0 if bound is None else bound / 2
+            wins = narrowest_wins(decisions.reshape(-1, n_pairs), n_classes)
+            scores[part] = wins.reshape(-1, n_stages, n_classes) / 2
+        return scores.transpose(1, 2, 0), errors
+
+    @cached_property
+    def _expansion(self) -> Expansion:
+        return pair_expansion(
+            self.kernel, self.centres, self.sizes, self.coefficients, self.intercepts, self.origin
+        )

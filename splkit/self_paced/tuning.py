@@ -1,0 +1,89 @@
+"""Choose the default SVM's kernel width and ``C`` from the training rows."""
+
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from splkit._jit.tiles import RBF, Kernel
+from splkit._typing import Vector
+from splkit.self_paced.held_out import Training
+from splkit.self_paced.learner import margins
+from splkit.self_paced.pace import Pace
+from splkit.self_paced.svm_learner import SvmLearner
+from splkit.svm.gram import Gram
+from splkit.svm.settings import scale_gamma
+from splkit.svm.solver import Solver
+
+Point = tuple[int, int]
+"""How many steps ``gamma`` and ``C`` lie above where the search starts."""
+
+_FIRST_GAMMA, _FIRST_C = 0.5, 1.0  # gamma is in units of its "scale" value.
+_STEP = 3.0
+_FARTHEST = 5
+_DOUBT = 10.0
+_FOLDS, _ENOUGH_HELD_OUT = 3, 2500
+_TOL = 1e-2  # Stages are averaged, so each may be rough.
+
+
+def tuned_svm(training: Training, pace: Pace, C: float | None, gamma: float | None) -> SvmLearner:
+    """Return the RBF SVM whose first stage does best on held-out rows. Given settings stay."""
+    (X, index, _, mass, _), team = training.sample, training.team
+    first_gamma = gamma or _FIRST_GAMMA * scale_gamma(X, index, mass)
+
+    @functools.lru_cache(2)
+    def solver(steps: int) -> Solver:
+        gram = Gram(X, index, Kernel(RBF, first_gamma * _STEP**steps))
+        return Solver(gram, team, _TOL, certified=False)
+
+    def learner(point: Point) -> SvmLearner:
+        return SvmLearner(solver(point[0]), C or _FIRST_C * _STEP ** point[1])
+
+    moves = [move for move, given in (((1, 0), gamma), ((0, 1), C)) if given is None]
+    if not (splits := training.splits(_FOLDS) if moves else []):
+        return learner((0, 0))
+    splits = splits[: math.ceil(_ENOUGH_HELD_OUT / len(splits[0].held))]
+    held, unpaced = np.concatenate([split.held for split in splits]), replace(pace, n_stages=0)
+
+    def margins_at(points: list[Point]) -> list[Vector]:
+        learners = [learner(point) for point in points]
+        jobs = [
+            functools.partial(split.scores, each, unpaced, team)
+            for each in learners
+            for split in splits
+        ]
+        scores = np.concatenate(training.together(learners[0], jobs), axis=2)[0]
+        return [margins(each, training.codes[held]) for each in np.hsplit(scores, len(points))]
+
+    return learner(climb(margins_at, training.weights[held], moves))
+
+
+def climb(
+    margins_at: Callable[[list[Point]], list[Vector]], weights: Vector, moves: list[Point]
+) -> Point:
+    """Walk from a smooth model to more flexible ones, while held-out margins clearly improve.
+
+    The score is a smooth accuracy. Being bounded and odd in the margin, it ranks models alike
+    whether or not labels are flipped at random. Flips do make it noisier, so a step must gain a
+    standard error, and a further few rows' worth in proportion to the error rate.
+    """
+    here, known, weights = (0, 0), dict[Point, Vector](), weights / weights.mean()
+    while True:
+        ahead = [(here[0] + narrower, here[1] + dearer) for narrower, dearer in moves]
+        ahead = [point for point in ahead if max(point) <= _FARTHEST]
+        if not ahead:
+            return here
+        unknown = [point for point in (here, *ahead) if point not in known]
+        known.update(zip(unknown, margins_at(unknown), strict=True))
+        gains = {point: _least_gain(known[here], known[point], weights) for point in ahead}
+        best = max(gains, key=gains.__getitem__)
+        if gains[best] <= _DOUBT * np.average(known[0, 0] < 0, weights=weights):
+            return here
+        here = best
+
+
+def _least_gain(before: Vector, after: Vector, weights: Vector) -> float:
+    gains = weights * (np.tanh(2 * after) - np.tanh(2 * before)) / 2
+    return float(gains.sum() - gains.std() * math.sqrt(len(gains)))

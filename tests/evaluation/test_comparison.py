@@ -1,0 +1,54 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.dummy import DummyClassifier
+from sklearn.neighbors import KNeighborsClassifier
+
+from splkit import SVC
+from splkit.evaluation import accuracy, compare
+from tests.strategies import blobs
+
+ESTIMATORS = {"svc": SVC(), "guess": DummyClassifier()}
+DATASETS = {f"blobs {seed}": blobs(60, seed=seed) for seed in range(5)}
+
+
+def test_the_better_classifier_ranks_first_everywhere():
+    result = compare(ESTIMATORS, DATASETS)
+    assert list(result.scores) == ["accuracy", "f_measure", "g_mean"]
+    assert_allclose(result.scores["accuracy"][:, 1], 0.5)
+    assert result.ranks["accuracy"].tolist() == [1, 2]
+    assert result.friedman["accuracy"].p_value < 0.01
+    assert result.critical_difference() < 1
+    assert "guess  mean 0.5000  rank 2.00" in str(result)
+    assert not hasattr(ESTIMATORS["svc"], "classes_")
+
+
+def test_given_folds_are_used_as_they_are():
+    X, y = blobs(100, separation=1)
+    folds = [(X[:50], y[:50], X[50:], y[50:]), (X[50:], y[50:], X[:50], y[:50])]
+    result = compare({"svc": SVC()}, {"blobs": folds}, metrics={"hits": accuracy})
+    expected = np.mean([SVC().fit(*fold[:2]).score(*fold[2:]) for fold in folds])
+    assert_allclose(result.scores["hits"], [[expected]])
+
+
+def test_no_test_row_reaches_a_fit():
+    noise = blobs(400, separation=0)
+    assert compare({"1-NN": KNeighborsClassifier(1)}, {"noise": noise}).scores["accuracy"] < 0.6
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame, sp.coo_matrix, np.ndarray.tolist])
+def test_any_container_and_any_executor_give_the_same_scores(form):
+    with ThreadPoolExecutor(2) as executor:
+        result = compare(
+            ESTIMATORS, {name: (form(X), y) for name, (X, y) in DATASETS.items()}, executor=executor
+        )
+    assert_array_equal(result.scores["g_mean"], compare(ESTIMATORS, DATASETS).scores["g_mean"])
+
+
+def test_a_malformed_data_set_is_named():
+    with pytest.raises(ValueError, match="Data set 'bare' must be"):
+        compare(ESTIMATORS, {"bare": np.zeros((5, 2))})

@@ -1,0 +1,135 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from splkit.datasets import flip_labels, read_keel, read_keel_folds
+
+CLEAN = """\
+@relation shop
+@attribute size real [0.0, 9.0]
+@attribute colour {red, dark blue}
+@attribute kind {cheap, dear}
+@inputs size, colour
+@outputs kind
+@data
+1.5, red, cheap
+?, dark blue, dear
+8.0E-1, ?, cheap
+"""
+X = [[1.5, 1, 0], [np.nan, 0, 1], [0.8, np.nan, np.nan]]
+
+SPELLINGS = {
+    "clean": CLEAN,
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "byte-order mark": "\ufeff" + CLEAN,
+    "blank rows and comments": "% note\n# note\n" + CLEAN.replace("\n", " \n\n") + ",,\n% end",
+    "keywords in capitals": CLEAN.replace("@attribute", "@ATTRIBUTE")
+    .replace("@data", "@Data")
+    .replace("real", "REAL"),
+    "values in capitals": CLEAN.replace("1.5, red, cheap", "1.5, Red, CHEAP"),
+    "no spaces": CLEAN.replace(" [", "[").replace(" {", "{").replace(", ", ","),
+    "tabs": CLEAN.replace("@attribute ", "@attribute\t").replace(", ", ",\t"),
+    "single quotes": CLEAN.replace("size", "'size'").replace("dark blue", "'dark blue'"),
+    "double quotes": CLEAN.replace("size", '"size"').replace("dark blue", '"dark blue"'),
+    "singular keywords": CLEAN.replace("@inputs", "@input").replace("@outputs", "@output"),
+    "no outputs": CLEAN.replace("@outputs kind\n", ""),
+    "no roles": CLEAN.replace("@inputs size, colour\n@outputs kind\n", ""),
+    "null": CLEAN.replace("?", "<null>"),
+}
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(text, name="shop.dat"):
+        (tmp_path / name).write_bytes(text.encode())
+        return tmp_path / name
+
+    return write
+
+
+@pytest.mark.parametrize("text", SPELLINGS.values(), ids=SPELLINGS)
+def test_every_spelling_reads_like_the_clean_file(write, text):
+    data = read_keel(write(text))
+    assert_array_equal(data.X, X)
+    assert data.y.tolist() == ["cheap", "dear", "cheap"]
+    assert data.feature_names == ["size", "colour=red", "colour=dark blue"]
+
+
+def test_unlabelled_rows_have_none(write):
+    data = read_keel(
+        write(CLEAN.replace("red, cheap", "red, unlabeled").replace("?, cheap", "?, ?"))
+    )
+    assert data.y.tolist() == [None, "dear", None]
+
+
+def test_the_output_may_be_numeric_or_absent(write):
+    roles = "@inputs size, colour\n@outputs kind"
+    assert_array_equal(
+        read_keel(write(CLEAN.replace(roles, "@outputs size"))).y, [1.5, np.nan, 0.8]
+    )
+    assert read_keel(write(CLEAN.replace(roles, "@inputs size, colour, kind"))).y is None
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("1.5, red", "1,5, red", "line 8: expected 3 comma-separated values; got 4"),
+        ("1.5", "big", "line 8: attribute 'size' needs a number; got 'big'"),
+        ("?, dark blue", "?, green", "line 9: attribute 'colour' takes one of"),
+        ("size real", "size complex", "line 2: expected a name"),
+        ("@attribute kind", "@attribute size", "line 4: attribute 'size' is declared twice"),
+        ("@outputs kind", "@outputs sort", "line 6: @outputs takes one of"),
+        (
+            "@outputs kind",
+            "@outputs kind, size",
+            "line 7: expected some inputs and at most one output",
+        ),
+        ("@data\n", "", "line 7: expected @relation"),
+        (CLEAN, "", "line 1: the file ends before"),
+    ],
+)
+def test_an_error_names_the_file_and_line(write, old, new, message):
+    with pytest.raises(ValueError, match=f"shop.dat, {message}"):
+        read_keel(write(CLEAN.replace(old, new)))
+
+
+def test_another_encoding_is_refused_by_name(tmp_path):
+    (path := tmp_path / "shop.dat").write_text(CLEAN, encoding="utf-16")
+    with pytest.raises(ValueError, match=r"shop\.dat is not UTF-8"):
+        read_keel(path)
+
+
+def test_folds_come_in_numeric_order(write, tmp_path):
+    for fold in (10, 2, 1):
+        write(CLEAN.replace("1.5", str(fold)), f"shop-10-{fold}tra.dat")
+        write(CLEAN.replace("1.5", str(-fold)), f"shop-10-{fold}TST.DAT")
+    firsts = [(fold.X_train[0, 0], fold.X_test[0, 0]) for fold in read_keel_folds(tmp_path)]
+    assert firsts == [(1, -1), (2, -2), (10, -10)]
+
+
+def test_a_folder_that_is_not_one_series_of_pairs_is_refused(write, tmp_path):
+    with pytest.raises(ValueError, match="one series"):
+        read_keel_folds(tmp_path)
+    write(CLEAN, "shop-5-1tra.dat")
+    with pytest.raises(ValueError, match="counterpart"):
+        read_keel_folds(tmp_path)
+    write(CLEAN.replace("size", "mass"), "shop-5-1tst.dat")
+    with pytest.raises(ValueError, match="different attributes"):
+        read_keel_folds(tmp_path)
+
+
+def test_flips_hit_the_asked_share_of_each_class():
+    y = np.repeat(["a", "b", "c"], [100, 50, 10])
+    for rate, expected in ((0.2, [20, 10, 2]), ({"b": 0.5}, [0, 25, 0])):
+        flipped = flip_labels(y, rate)
+        assert [np.sum((flipped != y) & (y == label)) for label in "abc"] == expected
+        assert_array_equal(flipped, flip_labels(y, rate))
+    assert set(flip_labels(y, 1)[y == "a"]) == {"b", "c"}
+    assert (flip_labels(y, 0.2, random_state=1) != flip_labels(y, 0.2)).any()
+
+
+@pytest.mark.parametrize(("rate", "cause"), [(20, "from 0 to 1"), ({2: 0.1}, "not among")])
+def test_a_bad_rate_is_named(rate, cause):
+    with pytest.raises(ValueError, match=cause):
+        flip_labels([0, 1], rate)
