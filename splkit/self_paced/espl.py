@@ -11,7 +11,7 @@ from splkit._estimator.base import only_if
 from splkit._estimator.sparse import Features
 from splkit._typing import Labels, Matrix, Vector
 from splkit.self_paced.base import SelfPaced
-from splkit.self_paced.held_out import Training
+from splkit.self_paced.held_out import Split, Training
 from splkit.self_paced.learner import rough_scores
 from splkit.self_paced.noise import NoiseModel, fit_each_prefix, softmax
 from splkit.self_paced.other_learner import require_classifier
@@ -146,26 +146,20 @@ class ESPLClassifier(SelfPaced):
             self._models, *held_out = training.together(learner, jobs)
             self._report("stacking the stages")
 
-            in_sample = rough_scores(self._models, training.sample.X, team)
-            scores = in_sample.copy()
-            for split, part in zip(splits, held_out, strict=True):
-                scores[:, :, split.held] = part
+            scores = self._fair_scores(training, splits, held_out)
             rows = training.distinct.members
-            fair, codes, weights = (
+            kept, codes, weights = (
                 scores.take(rows, axis=2),
                 training.codes[rows],
                 training.weights[rows],
             )
-            noise_models = list(fit_each_prefix(fair, codes, weights))
-            self._audit(
-                noise_models[-1], scores + _TRUST_IN_FULL_RUN * (in_sample - scores), training
-            )
-
-            self._levels = [model.tilted(balance) for model in noise_models]
-            self._blend, self._stacks = self._models.blend(self._levels[-1].weights), None
+            levels = list(fit_each_prefix(kept, codes, weights))
+            self._levels = [level.tilted(balance) for level in levels]
+            self._blend, self._stacks = self._models.blend(levels[-1].weights), None
+            self._audit(levels[-1], scores, training)
             if self.final_estimator is not None:
                 self._stacks = fit_stacks(
-                    self.final_estimator, method, fair, self._labels(codes), weights
+                    self.final_estimator, method, kept, self._labels(codes), weights
                 )
         return self
 
@@ -212,10 +206,23 @@ class ESPLClassifier(SelfPaced):
     def _logits(self, queries: Features) -> Matrix:
         return self._scores(self._blend, queries)[0] + self._levels[-1].bias[:, None]
 
-    def _audit(self, model: NoiseModel, scores: Matrix, training: Training) -> None:
+    def _fair_scores(
+        self, training: Training, splits: list[Split], held_out: list[Matrix]
+    ) -> Matrix:
+        """Return each stage's scores of every row: from the run that left it out, if one did."""
+        X, classes = training.sample.X, training.sample.classes
+        scores, seen = np.empty((len(self.stages_), len(classes), len(X))), np.ones(len(X), bool)
+        for split, part in zip(splits, held_out, strict=True):
+            scores[:, :, split.held], seen[split.held] = part, False
+        if len(rows := np.flatnonzero(seen)):
+            scores[:, :, rows] = rough_scores(self._models, X[rows], training.team)
+        return scores
+
+    def _audit(self, model: NoiseModel, fair_scores: Matrix, training: Training) -> None:
         """Judge each training row's label. One of a class that had no weight cannot be judged."""
-        codes = training.codes
-        others = model.posterior(scores, codes)
+        codes, fair = training.codes, model.logits(fair_scores)
+        full = rough_scores(self._blend, training.sample.X, training.team)[0] + model.bias[:, None]
+        others = model.posterior(fair + _TRUST_IN_FULL_RUN * (full - fair), codes)
         others[codes, np.arange(len(codes))] = 0
         self.mislabel_proba_: Vector = np.where(codes < 0, 0, np.minimum(others.sum(axis=0), 1))
         others[codes, np.arange(len(codes))] = -1

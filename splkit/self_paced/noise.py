@@ -31,18 +31,16 @@ class NoiseModel(NamedTuple):
     """The share of the rows that truly belong to each class."""
 
     def logits(self, scores: Matrix) -> Matrix:
-        """Return the true class's logits, a row per class, from the first few stages' scores."""
-        return (
-            np.einsum("s,skn->kn", self.weights, scores[: len(self.weights)]) + self.bias[:, None]
-        )
+        """Return the true class's logits, a row per class, from the stages' scores."""
+        return np.einsum("s,skn->kn", self.weights, scores) + self.bias[:, None]
 
     def tilted(self, balance: float) -> "NoiseModel":
         """Return the model for classes of more even size: at a balance of 1, of equal size."""
         return self._replace(bias=self.bias - balance * np.log(self.prior))
 
-    def posterior(self, scores: Matrix, codes: Indexes) -> Matrix:
+    def posterior(self, logits: Matrix, codes: Indexes) -> Matrix:
         """Return the true class's probabilities, given also the label."""
-        joint = softmax(self.logits(scores)) * self.flips[:, codes]
+        joint = softmax(logits) * self.flips[:, codes]
         return joint / joint.sum(axis=0)
 
 

@@ -19,8 +19,8 @@ _FIRST_SHARE = 0.5
 _LEAST_SHARED_AGE = 2.0  # The hinge loss of a row that lies on the other class's margin.
 _NO_LOSS = 0.002  # A loss this small is the solver's tolerance, not the row's.
 _LEAST_WEIGHT = 1e-4
-_RESCUED = 0.25
-_CLASS_WEIGHT_POWER = 0.8
+_RESCUED = 0.05  # Of the share that a stage selects overall.
+_CLASS_WEIGHT_POWER = 4 / 3
 
 
 class Stage(NamedTuple):
@@ -93,9 +93,14 @@ class Pace:
         return stage
 
     def _balanced(self, sample: Sample, weights: Vector) -> Vector:
-        """Tilt weights towards the rarer classes, keeping their sum."""
-        sizes = sample.totals(weights)[sample.codes]
-        tilted = weights * sizes ** (-_CLASS_WEIGHT_POWER * self.balance)
+        """Divide weights by a power of their class's size, keeping their sum.
+
+        Flips even out the class sizes, and under many flips a heavy minority would outvote the
+        majority everywhere. So the more even the sizes, the smaller the power.
+        """
+        sizes = sample.totals(weights)
+        power = min(_CLASS_WEIGHT_POWER * self.balance * (1 - sizes.min() / sizes.mean()), 1)
+        tilted = weights * sizes[sample.codes] ** -power
         return tilted * (weights.sum() / tilted.sum())
 
 

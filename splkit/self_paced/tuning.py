@@ -23,9 +23,9 @@ Point = tuple[int, int]
 _FIRST_GAMMA, _FIRST_C = 0.5, 1.0  # gamma is in units of its "scale" value.
 _STEP = 3.0
 _FARTHEST = 5
-_DOUBT = 10.0
-_FOLDS, _ENOUGH_HELD_OUT = 3, 2500
-_TOL = 1e-2  # Stages are averaged, so each may be rough.
+_DOUBT = 35.0
+_FOLDS, _ENOUGH_HELD_OUT = 5, 1500
+_TOL = 0.05  # Stages are averaged, so each may be rough.
 
 
 def tuned_svm(training: Training, pace: Pace, C: float | None, gamma: float | None) -> SvmLearner:
@@ -67,7 +67,7 @@ def climb(
 
     The score is a smooth accuracy. Being bounded and odd in the margin, it ranks models alike
     whether or not labels are flipped at random. Flips do make it noisier, so a step must gain a
-    standard error, and a further few rows' worth in proportion to the error rate.
+    standard error, and a further few rows' worth where the error rate is high.
     """
     here, known, weights = (0, 0), dict[Point, Vector](), weights / weights.mean()
     while True:
@@ -79,7 +79,7 @@ def climb(
         known.update(zip(unknown, margins_at(unknown), strict=True))
         gains = {point: _least_gain(known[here], known[point], weights) for point in ahead}
         best = max(gains, key=gains.__getitem__)
-        if gains[best] <= _DOUBT * np.average(known[0, 0] < 0, weights=weights):
+        if gains[best] <= _DOUBT * np.average(known[0, 0] < 0, weights=weights) ** 2:
             return here
         here = best
 
