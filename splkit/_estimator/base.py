@@ -85,6 +85,32 @@ class Classifier:
             input_tags=InputTags(sparse=True),
         )
 
+    def get_metadata_routing(self) -> Any:
+        """Return what scikit-learn's meta-estimators should pass on, when routing is enabled."""
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        if hasattr(self, "_metadata_request"):
+            return copy.deepcopy(self._metadata_request)
+        routing = MetadataRequest(owner=type(self).__name__)
+        for method in ("fit", "score"):
+            if "sample_weight" in inspect.signature(getattr(self, method)).parameters:
+                getattr(routing, method).add_request(param="sample_weight", alias=None)
+        return routing
+
+    def set_fit_request(self: Self, *, sample_weight: bool | str | None) -> Self:
+        """Say whether, or under what name, scikit-learn should route weights to ``fit``."""
+        return self._request("fit", sample_weight)
+
+    def set_score_request(self: Self, *, sample_weight: bool | str | None) -> Self:
+        """Say whether, or under what name, scikit-learn should route weights to ``score``."""
+        return self._request("score", sample_weight)
+
+    def _request(self: Self, method: str, alias: bool | str | None) -> Self:
+        routing = self.get_metadata_routing()
+        getattr(routing, method).add_request(param="sample_weight", alias=alias)
+        self._metadata_request: Any = routing  # The name that scikit-learn's clone carries over.
+        return self
+
     def _team(self) -> Team:
         return Team(parameters.jobs(self.n_jobs))
 

@@ -14,7 +14,7 @@ from splkit.self_paced.base import SelfPaced
 from splkit.self_paced.held_out import Split, Training
 from splkit.self_paced.learner import rough_scores
 from splkit.self_paced.noise import NoiseModel, fit_each_prefix, softmax
-from splkit.self_paced.other_learner import require_classifier
+from splkit.self_paced.other_learner import require_classifier, shuffled
 from splkit.self_paced.stacking import STACK_METHODS, fit_stacks
 from splkit.svm import SVC
 
@@ -147,7 +147,7 @@ class ESPLClassifier(SelfPaced):
             self._report("stacking the stages")
 
             scores = self._fair_scores(training, splits, held_out)
-            rows = training.distinct.members
+            rows = training.distinct.members[shuffled(len(training.distinct.members))]
             kept, codes, weights = (
                 scores.take(rows, axis=2),
                 training.codes[rows],
@@ -156,7 +156,7 @@ class ESPLClassifier(SelfPaced):
             levels = list(fit_each_prefix(kept, codes, weights))
             self._levels = [level.tilted(balance) for level in levels]
             self._blend, self._stacks = self._models.blend(levels[-1].weights), None
-            self._audit(levels[-1], scores, training)
+            self._audit(levels[-1].wary(), scores, training)
             if self.final_estimator is not None:
                 self._stacks = fit_stacks(
                     self.final_estimator, method, kept, self._labels(codes), weights
@@ -221,7 +221,8 @@ class ESPLClassifier(SelfPaced):
     def _audit(self, model: NoiseModel, fair_scores: Matrix, training: Training) -> None:
         """Judge each training row's label. One of a class that had no weight cannot be judged."""
         codes, fair = training.codes, model.logits(fair_scores)
-        full = rough_scores(self._blend, training.sample.X, training.team)[0] + model.bias[:, None]
+        blend = self._models.blend(model.weights)
+        full = rough_scores(blend, training.sample.X, training.team)[0] + model.bias[:, None]
         others = model.posterior(fair + _TRUST_IN_FULL_RUN * (full - fair), codes)
         others[codes, np.arange(len(codes))] = 0
         self.mislabel_proba_: Vector = np.where(codes < 0, 0, np.minimum(others.sum(axis=0), 1))

@@ -38,6 +38,15 @@ class NoiseModel(NamedTuple):
         """Return the model for classes of more even size: at a balance of 1, of equal size."""
         return self._replace(bias=self.bias - balance * np.log(self.prior))
 
+    def wary(self) -> "NoiseModel":
+        """Return the model with half its weight moved to the first stage, for judging labels.
+
+        Later stages have dropped the hard rows, so they are too sure that those are wrong.
+        """
+        weights = self.weights / 2
+        weights[0] += weights.sum()
+        return self._replace(weights=weights)
+
     def posterior(self, logits: Matrix, codes: Indexes) -> Matrix:
         """Return the true class's probabilities, given also the label."""
         joint = softmax(logits) * self.flips[:, codes]
@@ -73,7 +82,8 @@ def _improve(model: NoiseModel, scores: Matrix, codes: Indexes, mass: Vector) ->
 
     counts = np.array([np.bincount(codes, row, n_classes) for row in truth])
     rate = float(np.clip(1 - counts.trace() / mass.sum(), *_RATE_RANGE))
-    counts += _PSEUDO_ROWS * _even_flips(rate, n_classes)
+    # With many classes, a free flip matrix mostly learns which classes overlap.
+    counts += _PSEUDO_ROWS * (n_classes - 1) ** 2 * _even_flips(rate, n_classes)
 
     now = np.concatenate([model.weights, model.bias])
     expected = np.repeat([_SLOPE / n_stages, 0.0], [n_stages, n_classes])

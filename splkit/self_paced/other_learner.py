@@ -9,7 +9,7 @@ import numpy as np
 from splkit._estimator.base import clone
 from splkit._estimator.sparse import Csr, Features
 from splkit._jit.threads import Team
-from splkit._typing import Labels, Matrix, Vector
+from splkit._typing import Indexes, Labels, Matrix, Vector
 from splkit.self_paced.learner import margins
 from splkit.self_paced.sample import Sample
 
@@ -17,6 +17,11 @@ from splkit.self_paced.sample import Sample
 def takes_weights(estimator: Any) -> bool:
     """Say whether an estimator's ``fit`` names ``sample_weight``."""
     return "sample_weight" in inspect.signature(estimator.fit).parameters
+
+
+def shuffled(count: int) -> Indexes:
+    """Return a fixed permutation. Rows sorted by class mislead many estimators."""
+    return np.random.default_rng(0).permutation(count)
 
 
 def require_classifier(name: str, estimator: Any) -> None:
@@ -68,8 +73,9 @@ class OtherRun:
 
     def fit(self, weights: Vector) -> Vector:
         sample, model = self._sample, clone(self._estimator)
-        kept = sample.reweighted(weights)
-        model.fit(_theirs(kept.X[kept.index]), kept.classes[kept.codes], sample_weight=kept.mass)
+        rows = np.flatnonzero(weights)[shuffled(np.count_nonzero(weights))]
+        labels = sample.classes[sample.codes[rows]]
+        model.fit(_theirs(sample.X[sample.index[rows]]), labels, sample_weight=weights[rows])
         scores = _raw_scores(model, sample.X[sample.index], sample.classes)
         # Scores come on any scale. Calling the typical lead 1 makes them comparable to an SVM's.
         lead = float(np.median(margins(scores, scores.argmax(axis=0))))

@@ -22,7 +22,9 @@ Point = tuple[int, int]
 
 _FIRST_GAMMA, _FIRST_C = 0.5, 1.0  # gamma is in units of its "scale" value.
 _STEP = 3.0
-_FARTHEST = 5
+_FARTHEST = 6
+_LEAPS = [(2, 0), (4, 0)]
+_CLUELESS = 0.85  # Of the error rate of always guessing the commonest class.
 _DOUBT = 35.0
 _FOLDS, _ENOUGH_HELD_OUT = 5, 1500
 _TOL = 0.05  # Stages are averaged, so each may be rough.
@@ -57,11 +59,16 @@ def tuned_svm(training: Training, pace: Pace, C: float | None, gamma: float | No
         scores = np.concatenate(training.together(learners[0], jobs), axis=2)[0]
         return [margins(each, training.codes[held]) for each in np.hsplit(scores, len(points))]
 
-    return learner(climb(margins_at, training.weights[held], moves))
+    weights = training.weights[held] / training.weights[held].mean()
+    guessing = 1 - np.bincount(training.codes[held], weights).max() / len(held)
+    return learner(_climb(margins_at, weights, moves, guessing))
 
 
-def climb(
-    margins_at: Callable[[list[Point]], list[Vector]], weights: Vector, moves: list[Point]
+def _climb(
+    margins_at: Callable[[list[Point]], list[Vector]],
+    weights: Vector,
+    moves: list[Point],
+    guessing: float,
 ) -> Point:
     """Walk from a smooth model to more flexible ones, while held-out margins clearly improve.
 
@@ -69,19 +76,30 @@ def climb(
     whether or not labels are flipped at random. Flips do make it noisier, so a step must gain a
     standard error, and a further few rows' worth where the error rate is high.
     """
-    here, known, weights = (0, 0), dict[Point, Vector](), weights / weights.mean()
-    while True:
+    here, known = (0, 0), dict[Point, Vector]()
+
+    def error(point: Point) -> float:
+        return float(np.average(known[point] < 0, weights=weights))
+
+    def better(moves: list[Point]) -> Point | None:
         ahead = [(here[0] + narrower, here[1] + dearer) for narrower, dearer in moves]
         ahead = [point for point in ahead if max(point) <= _FARTHEST]
-        if not ahead:
-            return here
-        unknown = [point for point in (here, *ahead) if point not in known]
-        known.update(zip(unknown, margins_at(unknown), strict=True))
+        if unknown := [point for point in (here, *ahead) if point not in known]:
+            known.update(zip(unknown, margins_at(unknown), strict=True))
         gains = {point: _least_gain(known[here], known[point], weights) for point in ahead}
-        best = max(gains, key=gains.__getitem__)
-        if gains[best] <= _DOUBT * np.average(known[0, 0] < 0, weights=weights) ** 2:
+        doubt = _DOUBT * min(map(error, known)) ** 2
+        return max(
+            (point for point in ahead if gains[point] > doubt), key=gains.__getitem__, default=None
+        )
+
+    while True:
+        step = better(moves)
+        # Fine structure shows no slope from afar. A model that has learned nothing looks further.
+        if step is None and (1, 0) in moves and error(here) > _CLUELESS * guessing:
+            step = better(_LEAPS)
+        if step is None:
             return here
-        here = best
+        here = step
 
 
 def _least_gain(before: Vector, after: Vector, weights: Vector) -> float:

@@ -193,10 +193,9 @@ class Solver:
 
     def _goal(self, rows: Rows, allowance: int) -> tuple[float, int]:
         """Return the gap to aim for at the precision of ``rows``, and the steps to spend on it."""
-        if rows is self.gram.double or not self.certified:
-            return _AIM * self.tol, allowance
-        # Rounding may stall float32, so it never gets the last of the steps.
-        return max(_AIM * self.tol, _FINEST_SINGLE), allowance // 2
+        # Rounding may stall float32, so it leaves steps for float64 to finish with.
+        unfinished = self.certified and rows is not self.gram.double
+        return _AIM * self.tol, allowance // 2 if unfinished else allowance
 
     def _rows_for_one_call(self, dual: Dual, size: int) -> Rows | None:
         """Return rows on which SMO alone solves duals of this size, with no check to follow."""
@@ -213,7 +212,7 @@ class Solver:
         return rows if noise < _NEGLIGIBLE * self.tol else None
 
     def _fastest_rows(self, dual: Dual) -> Rows:
-        single = self.gram.single
+        single = self.gram.single if self.tol >= _FINEST_SINGLE else None
         if single is None:
             return self.gram.double
         errors = self.gram.roughness(single, dual.index) ** 2
@@ -238,10 +237,6 @@ class Solver:
                 return gap
             urges = np.empty(len(noise))
             fill_urges(dual, intercept, urges)
-            if (
-                self.tol < _FINEST_SINGLE
-            ):  # Whoever asks for these digits wants the objective's too.
-                urges[dual.beta != 0] = np.inf
             doubtful = np.flatnonzero((urges + noise > -gap) & (noise > 0))
             if not len(doubtful):
                 return gap

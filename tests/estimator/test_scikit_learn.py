@@ -1,0 +1,70 @@
+"""The estimators are at home in scikit-learn."""
+
+import pickle
+import warnings
+
+import numpy as np
+import pytest
+import sklearn
+from sklearn import exceptions
+from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
+
+from splkit import SVC, ESPLClassifier
+from tests.estimator.estimators import each_estimator, each_supervised
+from tests.strategies import blobs
+
+X, y = blobs(90, separation=3)
+FOLDS_ARE_DRAWN = (
+    "Copies of a row are dealt into different folds, but a weighted row goes into one."
+)
+
+
+@each_supervised
+@pytest.mark.filterwarnings(
+    "ignore:.*does not inherit from", "ignore::sklearn.exceptions.SkipTestWarning"
+)
+def test_passes_the_estimator_checks(kind):
+    names = [f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")]
+    check_estimator(
+        kind(), expected_failed_checks={} if kind is SVC else dict.fromkeys(names, FOLDS_ARE_DRAWN)
+    )
+    check_dataframe_column_names_consistency(kind.__name__, kind())
+
+
+@each_estimator
+def test_works_inside_meta_estimators(kind):
+    assert cross_val_score(make_pipeline(StandardScaler(), kind()), X, y, cv=3).min() > 0.9
+    assert CalibratedClassifierCV(kind(), cv=3).fit(X, y).score(X, y) > 0.9
+
+
+def test_nested_parameters_can_be_searched():
+    search = GridSearchCV(ESPLClassifier(SVC()), {"estimator__gamma": [1e3, 0.1]}, cv=3).fit(X, y)
+    assert repr(search.best_estimator_) == "ESPLClassifier(estimator=SVC(gamma=0.1))"
+    with pytest.raises(ValueError, match="Invalid parameter 'estimator__C'"):
+        ESPLClassifier().set_params(estimator__C=1)
+
+
+@each_supervised
+def test_weights_are_routed_when_requested(kind):
+    labels, weights = np.where(np.arange(90) < 60, 1 - y, y), 1.0 * (np.arange(90) >= 60)
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = kind().set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
+        pipeline = clone(make_pipeline(model)).fit(X, labels, sample_weight=weights)
+        assert pipeline.score(X, labels, sample_weight=weights) > 0.9
+        with pytest.raises(exceptions.UnsetMetadataPassedError):
+            make_pipeline(kind()).fit(X, labels, sample_weight=weights)
+
+
+def test_errors_and_warnings_are_caught_as_scikit_learns_and_pickle():
+    with pytest.raises(exceptions.NotFittedError) as caught:
+        SVC().predict(X)
+    copy = pickle.loads(pickle.dumps(caught.value))
+    assert (type(copy), copy.args) == (type(caught.value), caught.value.args)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", exceptions.ConvergenceWarning)
+        assert SVC(max_iter=1).fit(X, y).fit_status_ == 1
