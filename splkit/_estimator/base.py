@@ -85,6 +85,32 @@ class Classifier:
             input_tags=InputTags(sparse=True),
         )
 
+    def get_metadata_routing(self) -> Any:
+        """Return what scikit-learn's meta-estimators should pass on, when routing is enabled."""
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        if hasattr(self, "_metadata_request"):
+            return copy.deepcopy(self._metadata_request)
+        routing = MetadataRequest(owner=type(self).__name__)
+        for method in ("fit", "score"):
+            if "sample_weight" in inspect.signature(getattr(self, method)).parameters:
+                getattr(routing, method).add_request(param="sample_weight", alias=None)
+        return routing
+
+    def set_fit_request(self: Self, *, sample_weight: bool | str | None) -> Self:
+        """Say whether, or under what name, scikit-learn should route weights to ``fit``."""
+        return self._request("fit", sample_weight)
+
+    def set_score_request(self: Self, *, sample_weight: bool | str | None) -> Self:
+        """Say whether, or under what name, scikit-learn should route weights to ``score``."""
+        return self._request("score", sample_weight)
+
+    def _request(self: Self, method: str, alias: bool | str | None) -> Self:
+        routing = self.get_metadata_routing()
+        getattr(routing, method).add_request(param="sample_weight", alias=alias)
+        self._metadata_request: Any = routing  # The name that scikit-learn's clone carries over.
+        return self
+
     def _team(self) -> Team:
         return Team(parameters.jobs(self.n_jobs))
 
@@ -123,13 +149,13 @@ class Classifier:
         return features
 
 
-def only_if(switch: str) -> Callable[[Method], Method]:
-    """Hide a method while an attribute is false: scikit-learn asks ``hasattr`` what is on offer."""
+def only_if(available: Callable[[Any], Any], otherwise: str) -> Callable[[Method], Method]:
+    """Hide a method that parameters rule out: scikit-learn asks ``hasattr`` what is on offer."""
 
     def decorate(method: Method) -> Method:
         def bind(estimator: Any) -> Any:
-            if not getattr(estimator, switch):
-                raise AttributeError(f"{method.__name__} is not available when {switch}=False.")
+            if not available(estimator):
+                raise AttributeError(f"{method.__name__} is not available when {otherwise}.")
             return method.__get__(estimator)
 
         return cast(Method, property(bind, doc=method.__doc__))
