@@ -24,14 +24,14 @@ _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.C
 # Four accumulators of this size and one operand fit the register file: each takes four
 # AVX-512 or NEON registers, or two AVX ones.
 LANE_BYTES = 256 if "+avx512f" in _FEATURES else 64
-_CACHE_LINE = 64
+CACHE_LINE = 64
 
 
 class _Lanes(types.Type):
-    def __init__(self, dtype: Any) -> None:
+    def __init__(self, dtype: Any, n_bytes: int = LANE_BYTES) -> None:
         self.dtype = dtype
-        self.count = 8 * LANE_BYTES // dtype.bitwidth
-        super().__init__(f"Lanes({dtype})")
+        self.count = 8 * n_bytes // dtype.bitwidth
+        super().__init__(f"Lanes({dtype}, {self.count})")
 
 
 @register_model(_Lanes)
@@ -56,8 +56,8 @@ def padded(count: int, like: Reals) -> int:
 @inner
 def aligned(count: int, like: Reals) -> Reals:
     """Allocate an uninitialised vector that starts on a cache line, so no load straddles two."""
-    space = np.empty(count + _CACHE_LINE // like.itemsize, like.dtype)
-    start = -np.int64(space.ctypes.data) % _CACHE_LINE // like.itemsize
+    space = np.empty(count + CACHE_LINE // like.itemsize, like.dtype)
+    start = -np.int64(space.ctypes.data) % CACHE_LINE // like.itemsize
     return space[start : start + count]
 
 
@@ -77,8 +77,16 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, count: int) 
 @intrinsic
 def load(_: Any, array: Any, start: Any) -> Any:
     """Read the lanes that begin at ``array[start]``."""
-    lanes = _Lanes(array.dtype)
+    return _loading(_Lanes(array.dtype), array, start)
 
+
+@intrinsic
+def load_line(_: Any, array: Any, start: Any) -> Any:
+    """Like ``load``, but only a cache line's worth, for reads that jump about in memory."""
+    return _loading(_Lanes(array.dtype, CACHE_LINE), array, start)
+
+
+def _loading(lanes: _Lanes, array: Any, start: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         address = _address(context, builder, signature, args, lanes.count)
         pointer = builder.bitcast(address, context.get_value_type(lanes).as_pointer())
@@ -95,7 +103,9 @@ def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
         address = _address(context, builder, signature, args, lanes.count)
         builder.store(args[2], builder.bitcast(address, args[2].type.as_pointer()), align=1)
 
-    return types.void(array, start, _Lanes(array.dtype)), emit
+    return types.void(
+        array, start, _Lanes(array.dtype, lanes.count * array.dtype.bitwidth // 8)
+    ), emit
 
 
 @intrinsic
@@ -211,7 +221,7 @@ def _emit_exp2(builder: Any, x: Any) -> Any:
 @intrinsic
 def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     """Return ``a * b + c`` in one instruction."""
-    return _Lanes(c.dtype)(a, b, c), _lanewise(_emit_fma)
+    return c(a, b, c), _lanewise(_emit_fma)
 
 
 @intrinsic
