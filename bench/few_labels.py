@@ -74,6 +74,7 @@ def graph_learners(X: np.ndarray, prior: np.ndarray) -> dict[str, Learner]:
     # A faint chain through the rows: on a graph in pieces, reweighting never returns.
     chain = 1e-7 * eye(len(X), k=1)
     W = (weights.knn(None, 10, knn_data=(index, distances)) + chain + chain.T).tocsr()
+    prior = np.round(prior * len(X)) / len(X)  # MBO chases shares that no labelling has for long.
     models = {
         "Laplace": ssl.laplace(W),
         "reweighted": ssl.laplace(W, reweighting="poisson"),
@@ -198,7 +199,9 @@ def neighbors(options: argparse.Namespace) -> Iterable[Row]:
         return {"set": label, "splkit": seconds} | times | {"x": ratio(fastest, seconds)}
 
     named = ("usps", "mnist", "letter", "shuttle")
-    chosen = (each for each in sets(options) if options.sets or not options.data or each[0] in named)
+    chosen = (
+        each for each in sets(options) if options.sets or not options.data or each[0] in named
+    )
     rows = (row(name, X[:20_000] if X.shape[1] > 100 else X) for name, X, _ in chosen)
     return with_summary(rows, geometric_mean=geometric_mean, least=min)
 

@@ -1,7 +1,7 @@
 """Weighted graphs: building them, and the sweeps that solve their linear systems.
 
-A *block* is a matrix with a row for each node and exactly ``lane_count`` columns, so one pass
-over the edges serves that many right-hand sides.
+A *block* is a matrix with a row for each node, and each row fills one cache line. So a pass over
+the edges serves 16 right-hand sides in float32, or 8 in float64, for the price of one.
 """
 
 from typing import Any, NamedTuple
@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from splkit._jit.lanes import broadcast, filled, fma, lane_count, load, store
+from splkit._jit.lanes import CACHE_LINE, fma, load_line, store
 from splkit._jit.policy import compiled, hot
-from splkit._typing import Indexes, Matrix, Vector
+from splkit._typing import Indexes, Reals, Vector
 
 
 class Graph(NamedTuple):
@@ -81,7 +81,7 @@ def fill_roots(graph: Graph, strongest_only: bool, roots: Indexes) -> None:
                     start = edge
             stop = start + 1
         for edge in range(start, stop):
-            one, other = _root(roots, node), _root(roots, np.int64(graph.targets[edge]))
+            one, other = _root(roots, node), _root(roots, roots[graph.targets[edge]])
             roots[max(one, other)] = min(one, other)
     for node in range(len(roots)):
         roots[node] = roots[roots[node]]
@@ -95,72 +95,91 @@ def _root(parents: Indexes, node: int) -> int:
     return node
 
 
+class Smoother(NamedTuple):
+    """What a Gauss–Seidel sweep reads, and the group that each node has on the next level."""
+
+    graph: Graph
+    middles: Indexes
+    """Where each node's edges to later nodes start."""
+    inverse_diagonal: Vector
+    groups: Indexes
+
+
 @hot
-def _neighbor_sum(graph: Graph, start: int, stop: int, block: Matrix) -> Any:
-    running = filled(block, 0.0)
-    for edge in range(start, stop):
-        row = load(block, graph.targets[np.uint64(edge)] * lane_count(block))
-        running = fma(broadcast(graph.weights, edge), row, running)
+def _row(block: Reals, node: int) -> Any:
+    return load_line(block, node * (CACHE_LINE // block.itemsize))
+
+
+@hot
+def _set_row(block: Reals, node: int, row: Any) -> None:
+    store(block, node * (CACHE_LINE // block.itemsize), row)
+
+
+@hot
+def _add_neighbors(running: Any, graph: Graph, start: int, stop: int, block: Reals) -> Any:
+    for edge in range(np.uint64(start), np.uint64(stop)):
+        running = fma(graph.weights[edge], _row(block, graph.targets[edge]), running)
     return running
 
 
-@hot
-def _first_later(graph: Graph, node: int) -> int:
-    """Return where a node's edges to later nodes start."""
-    edge = graph.offsets[node]
-    for each in range(edge, graph.offsets[node + 1]):
-        edge += graph.targets[np.uint64(each)] < node
-    return edge
+@compiled
+def fill_product(graph: Graph, shift: Vector, block: Reals, product: Reals) -> None:
+    """Multiply by the Laplacian plus ``diag(shift)``. Differences keep smooth columns precise."""
+    for node in range(len(shift)):
+        own = _row(block, node)
+        running = own * shift[node]
+        for edge in range(np.uint64(graph.offsets[node]), np.uint64(graph.offsets[node + 1])):
+            running = fma(graph.weights[edge], own - _row(block, graph.targets[edge]), running)
+        _set_row(product, node, running)
 
 
 @compiled
-def fill_product(graph: Graph, diagonal: Vector, block: Matrix, product: Matrix) -> None:
-    """Write ``(diag(diagonal) − W) @ block``."""
-    for node in range(len(diagonal)):
-        here = node * lane_count(block)
-        pulled = _neighbor_sum(graph, graph.offsets[node], graph.offsets[node + 1], block)
-        store(product, here, load(block, here) * diagonal[node] - pulled)
-
-
-@compiled
-def sweep_down(
-    graph: Graph, diagonal: Vector, groups: Indexes, right: Matrix, guess: Matrix, coarse: Matrix
-) -> None:
-    """Make a first guess by a Gauss–Seidel sweep, and add each group's residual to ``coarse``."""
-    lanes = lane_count(right)
-    for node in range(len(diagonal)):
-        pulled = _neighbor_sum(graph, graph.offsets[node], _first_later(graph, node), guess)
-        store(guess, node * lanes, (load(right, node * lanes) + pulled) * (1 / diagonal[node]))
+def sweep_down(smoother: Smoother, right: Reals, guess: Reals, coarse: Reals) -> None:
+    """Make a first guess by a sweep, and add each group's residual to ``coarse``."""
+    graph, middles, inverse_diagonal, groups = smoother
+    for node, middle in enumerate(middles):
+        pull = _add_neighbors(_row(right, node), graph, graph.offsets[node], middle, guess)
+        _set_row(guess, node, pull * inverse_diagonal[node])
     for node, group in enumerate(groups):
         # The sweep balanced everything but the pull of later nodes, which were still zero.
-        residual = _neighbor_sum(graph, _first_later(graph, node), graph.offsets[node + 1], guess)
-        store(coarse, group * lanes, load(coarse, group * lanes) + residual)
+        start, stop = middles[node], graph.offsets[node + 1]
+        _set_row(coarse, group, _add_neighbors(_row(coarse, group), graph, start, stop, guess))
 
 
 @compiled
-def sweep_up(
-    graph: Graph, diagonal: Vector, groups: Indexes, right: Matrix, guess: Matrix, coarse: Matrix
-) -> None:
+def sweep_up(smoother: Smoother, right: Reals, guess: Reals, coarse: Reals) -> None:
     """Add each group's correction to the guess, and sweep it in the opposite direction."""
-    lanes = lane_count(right)
+    graph, _, inverse_diagonal, groups = smoother
     for node, group in enumerate(groups):
-        store(guess, node * lanes, load(guess, node * lanes) + load(coarse, group * lanes))
-    for node in range(len(diagonal) - 1, -1, -1):
-        pulled = _neighbor_sum(graph, graph.offsets[node], graph.offsets[node + 1], guess)
-        store(guess, node * lanes, (load(right, node * lanes) + pulled) * (1 / diagonal[node]))
+        _set_row(guess, node, _row(guess, node) + _row(coarse, group))
+    for node in range(len(groups) - 1, -1, -1):
+        start, stop = graph.offsets[node], graph.offsets[node + 1]
+        pull = _add_neighbors(_row(right, node), graph, start, stop, guess)
+        _set_row(guess, node, pull * inverse_diagonal[node])
 
 
 @compiled
-def fill_dots(one: Matrix, other: Matrix, dots: Vector) -> None:
-    """Write the dot product of each pair of columns."""
-    running = filled(one, 0.0)
-    for start in range(0, one.size, lane_count(one)):
-        running = fma(load(one, start), load(other, start), running)
+def add_dots(one: Reals, other: Reals, dots: Reals) -> None:
+    """Add the dot product of each pair of columns to ``dots``."""
+    running = load_line(dots, 0)
+    for node in range(len(one)):
+        running = fma(_row(one, node), _row(other, node), running)
     store(dots, 0, running)
 
 
 @compiled
-def add_scaled(block: Matrix, scales: Vector, step: Matrix) -> None:
+def add_scaled(block: Reals, scales: Reals, step: Reals) -> None:
     """Add ``step * scales`` to a block."""
-    for start in range(0, block.size, lane_count(block)):
-        store(block, start, fma(load(step, start), load(scales, 0), load(block, start)))
+    for node in range(len(block)):
+        _set_row(block, node, fma(_row(step, node), load_line(scales, 0), _row(block, node)))
+
+
+@compiled
+def fill_sums(graph: Graph, degrees: Vector, middles: Indexes) -> None:
+    """Write each node's total weight, and where its edges to later nodes start."""
+    for node in range(len(degrees)):
+        degree, middle = 0.0, graph.offsets[node]
+        for edge in range(np.uint64(middle), np.uint64(graph.offsets[node + 1])):
+            degree += graph.weights[edge]
+            middle += graph.targets[edge] < node
+        degrees[node], middles[node] = degree, middle

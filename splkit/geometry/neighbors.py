@@ -10,7 +10,7 @@ from splkit._jit.layout import DENSE, Rows
 from splkit._jit.search import Neighbors, Points, Queries, fill_neighbors
 from splkit._jit.threads import Team
 from splkit._jit.tiles import SQUARED_DISTANCE, Kernel
-from splkit._typing import Indexes, Matrix
+from splkit._typing import Indexes, Matrix, Vector
 from splkit.geometry.basis import Basis
 from splkit.geometry.encoding import Encoding, middle
 
@@ -57,15 +57,19 @@ class NeighborIndex:
         return found
 
     @cached_property
+    def _origin(self) -> Vector:
+        return middle(self.X, np.arange(len(self.X)))
+
+    @property
     def _encoding(self) -> Encoding:
-        return Encoding(DENSE, middle(self.X, np.arange(len(self.X))))
+        return Encoding(DENSE, self._origin)
 
     @cached_property
     def _directions(self) -> Matrix | None:
         """Roughly the principal axes, by subspace iteration on a sample."""
         if self.X.shape[1] <= _SKETCH_WIDTH:
             return None
-        sample = self.X[:: len(self.X) // _SKETCH_SAMPLE + 1] - self._encoding.origin
+        sample = self.X[:: len(self.X) // _SKETCH_SAMPLE + 1] - self._origin
         sample /= np.abs(sample).max() or 1
         directions = sample[:_SKETCH_WIDTH].T
         for _ in range(2):
@@ -76,7 +80,7 @@ class NeighborIndex:
         if self._directions is None:
             return Z
         parts = np.array_split(Z, len(Z) // _SKETCH_SAMPLE + 1)
-        return np.concatenate([(part - self._encoding.origin) @ self._directions for part in parts])
+        return np.concatenate([(part - self._origin) @ self._directions for part in parts])
 
     @cached_property
     def _sketches(self) -> Matrix:

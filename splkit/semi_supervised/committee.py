@@ -54,14 +54,17 @@ def fit_committee(
     """Fit every member. A node that no label reaches takes the scores of the nearest that is."""
     centred = problem._replace(targets=problem.targets - 1 / problem.targets.shape[1])
     stand_ins = [manifold.nearest_reached(problem.nodes, team) for manifold in manifolds]
-    scorers = [space.fit(centred, team).copying(stand_ins[view]) for view, space in members]
+    scorers = team.map(
+        lambda each: each.space.fit(centred, team).copying(stand_ins[each.view]), members
+    )
 
     tried = testable(problem, np.sum([scorer.left_out for scorer in scorers], axis=0))
     truth = problem.targets[tried].argmax(axis=1)
     errors = np.array([np.sum(each.left_out[tried].argmax(axis=1) != truth) for each in scorers])
     # A count of errors is uncertain by about its square root.
     votes = np.exp((errors.min() - errors) / np.sqrt(errors.min() + 1))
-    return Committee([view for view, _ in members], scorers, votes / votes.sum())
+    votes *= [member.seats for member in members]
+    return Committee([member.view for member in members], scorers, votes / votes.sum())
 
 
 def testable(problem: Problem, left_out: Matrix) -> Mask:

@@ -66,7 +66,7 @@ class GraphSpace:
 
     def _features(self, nodes: Indexes, team: Team) -> Matrix:
         """Return the rows ``nodes`` of ``B⁻¹ √mass``, less their part along the constants."""
-        units = np.empty((len(self._shares), len(nodes)))
+        units = np.empty((len(self._shares), len(nodes)), np.float32)
         units[:] = -self._shares[:, None]
         units[nodes, np.arange(len(nodes))] += 1
         features = self._inverse(units, team)
@@ -86,7 +86,7 @@ class _NormalEquations:
 
     def __init__(self, bending: Bending, nodes: Indexes, strength: Strength) -> None:
         laplacian, mass = bending.laplacian, bending.mass
-        self._bending, self._nodes, self._weight = bending, nodes, strength.weight
+        self._bending, self._nodes, self._weight = bending, nodes, float(strength.weight)
         self._shares = mass / mass.sum()
         # The intercept is the scores' mean. Swap the penalty that R puts on that for its own.
         self._on_mean = 1 / strength.freedom - laplacian.shift.sum() ** 2 / mass.sum()
@@ -102,7 +102,7 @@ class _NormalEquations:
 
     def guess(self, placed: Matrix, team: Team) -> Matrix:
         """Solve ``(B + D) f = D SᵀT``: the harmonic function that the labels pull on."""
-        return self._factor.solve(placed * self._pull[:, None], _TOLERANCE, team)
+        return self._factor.solve(placed * self._pull[:, None].astype(np.float32), _TOLERANCE, team)
 
     def solve(self, placed: Matrix, team: Team) -> Matrix:
         guess = self.guess(placed, team)
@@ -119,5 +119,5 @@ class _NormalEquations:
 
     def _precondition(self, block: Matrix) -> Matrix:
         half = self._factor.approximate(block, 2)
-        half *= self._bending.mass[:, None]
+        half *= self._bending.mass.astype(np.float32)[:, None]
         return self._factor.approximate(half, 2)

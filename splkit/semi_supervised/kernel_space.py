@@ -69,7 +69,7 @@ def penalty_matrix(
     size = gram.shape[1]
     matrix = native * gram[:size]
     for start in range(0, size, _PANEL):
-        rough = by_blocks(roughness, gram[:, start : start + _PANEL], team)
+        rough = by_blocks(roughness, gram[:, start : start + _PANEL], team, np.float64)
         matrix[start:, start : start + _PANEL] += gram[:, start:].T @ rough
     matrix.flat[:: size + 1] += ridge
     return matrix

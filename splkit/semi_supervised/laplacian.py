@@ -2,18 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from splkit._jit.graphs import Graph, fill_product, fill_roots, gather_edges
-from splkit._jit.lanes import aligned, lane_count
+from splkit._jit.graphs import Graph, Smoother, fill_product, fill_roots, fill_sums, gather_edges
+from splkit._jit.lanes import CACHE_LINE, aligned
 from splkit._jit.threads import Team
-from splkit._typing import Indexes, Matrix, Vector
+from splkit._typing import Indexes, Matrix, Reals, Vector
 
-Operator = Callable[[Matrix], Matrix]
+Operator = Callable[[Reals], Reals]
 
-BLOCK_WIDTH = lane_count(np.empty(0))
 _NODES_WORTH_SHARING = 1000
 
 
@@ -57,7 +56,13 @@ def sources(graph: Graph) -> Indexes:
 
 def degrees(graph: Graph) -> Vector:
     """Return the total weight of each node's edges."""
-    return np.bincount(sources(graph), graph.weights, len(graph.offsets) - 1).astype(np.float64)
+    return _sums(graph)[0]
+
+
+def _sums(graph: Graph) -> tuple[Vector, Indexes]:
+    sums = np.empty(len(graph.offsets) - 1), np.empty(len(graph.offsets) - 1, np.int64)
+    fill_sums(graph, *sums)
+    return sums
 
 
 @dataclass(frozen=True)
@@ -71,32 +76,35 @@ class Laplacian:
     def with_diagonal(cls, graph: Graph, diagonal: float) -> "Laplacian":
         return cls(graph, diagonal - degrees(graph))
 
-    @cached_property
-    def diagonal(self) -> Vector:
-        return degrees(self.graph) + self.shift
-
-    def __call__(self, block: Matrix) -> Matrix:
-        """Multiply a block: a matrix with ``BLOCK_WIDTH`` columns."""
-        product = blank_block(len(block))
-        fill_product(self.graph, self.diagonal, block, product)
+    def __call__(self, block: Reals) -> Reals:
+        """Multiply a block: a matrix whose rows each fill a cache line."""
+        product = blank_block(len(block), block.dtype)
+        fill_product(self.graph, self.shift, block, product)
         return product
 
+    def smoother(self) -> Smoother:
+        """Prepare for sweeps, and group each node with its strongest neighbour."""
+        weights, middles = _sums(self.graph)
+        groups = components(self.graph, strongest_only=True)
+        return Smoother(self.graph, middles, 1 / (weights + self.shift), groups)
 
-def blank_block(n_nodes: int) -> Matrix:
+
+def blank_block(n_nodes: int, dtype: Any) -> Reals:
     """Allocate a block without filling it."""
-    return aligned(n_nodes * BLOCK_WIDTH, np.empty(0)).reshape(n_nodes, BLOCK_WIDTH)
+    like = np.empty(0, dtype)
+    return aligned(n_nodes * CACHE_LINE // like.itemsize, like).reshape(n_nodes, -1)
 
 
-def by_blocks(task: Operator, matrix: Matrix, team: Team) -> Matrix:
+def by_blocks(task: Operator, matrix: Reals, team: Team, dtype: Any = np.float32) -> Matrix:
     """Map a matrix's columns a block at a time. The last block is padded with zeros."""
-    result = np.empty(matrix.shape)
+    result, step = np.empty(matrix.shape), CACHE_LINE // np.dtype(dtype).itemsize
 
     def fill(start: int) -> None:
-        columns, block = matrix[:, start : start + BLOCK_WIDTH], blank_block(len(matrix))
+        columns, block = matrix[:, start : start + step], blank_block(len(matrix), dtype)
         width = columns.shape[1]
         block[:, :width], block[:, width:] = columns, 0
         result[:, start : start + width] = task(block)[:, :width]
 
     shared = len(matrix) > _NODES_WORTH_SHARING
-    team.map(fill, range(0, matrix.shape[1], BLOCK_WIDTH), None if shared else 1)
+    team.map(fill, range(0, matrix.shape[1], step), None if shared else 1)
     return result

@@ -8,6 +8,7 @@ from splkit._estimator import parameters
 from splkit._jit.graphs import Graph
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Matrix
+from splkit.geometry.neighbors import NeighborIndex
 from splkit.geometry.scaling import column_scales
 from splkit.semi_supervised import limits
 from splkit.semi_supervised.base import ManifoldClassifier
@@ -95,7 +96,7 @@ class LapRLSClassifier(ManifoldClassifier):
     ) -> Survey:
         lens = plain_lens(self.metric, column_scales(rows, self.scale))
         join = binary_graph if graph is None else lambda _: graph
-        manifold = Manifold.through(lens, rows, self.n_neighbors, join, team)
+        manifold = Manifold.of(lens, NeighborIndex(lens(rows, team)), self.n_neighbors, join, team)
         return Survey(rows, nodes, [manifold], graph is not None)
 
     def _members(self, team: Team) -> list[Member]:

@@ -16,6 +16,8 @@ from splkit.semi_supervised.laplacian import components, degrees, symmetrised
 from splkit.semi_supervised.lenses import Lens
 
 _DECAY = 12.0
+_LEAST_MASS = 1e-6
+_SAMPLED_ROWS, _RESEMBLANCE = 128, 0.8
 
 
 @dataclass(frozen=True)
@@ -28,12 +30,16 @@ class Manifold:
     graph: Graph
 
     @classmethod
-    def through(
-        cls, lens: Lens, rows: Matrix, k: int, join: Callable[[Neighbors], Graph], team: Team
+    def of(
+        cls,
+        lens: Lens,
+        index: NeighborIndex,
+        k: int,
+        join: Callable[[Neighbors], Graph],
+        team: Team,
     ) -> "Manifold":
-        """Find ``k`` neighbours of each row as the lens shows it, and ``join`` them."""
-        index = NeighborIndex(lens(rows, team))
-        neighbors = index.search(min(k, len(rows) - 1), team)
+        """Find ``k`` neighbours of each point, which is a row through the lens, and join them."""
+        neighbors = index.search(min(k, len(index.X) - 1), team)
         return cls(lens, index, neighbors, join(neighbors))
 
     @property
@@ -42,13 +48,20 @@ class Manifold:
 
     @cached_property
     def mass(self) -> Vector:
-        """Each node's degree. One with no edges counts as the lightest that has some."""
+        """Each node's degree, kept clear of zero."""
         mass = degrees(self.graph)
-        return np.maximum(mass, mass[mass > 0].min() if mass.any() else 1.0)
+        return np.maximum(mass, _LEAST_MASS * mass.mean())
 
     @cached_property
     def components(self) -> Indexes:
         return components(self.graph)
+
+    def resembles(self, other: NeighborIndex, team: Team) -> bool:
+        """Say whether another image of the rows gives the first few mostly the same neighbours."""
+        ours = self.neighbors.nearest[:_SAMPLED_ROWS]
+        theirs = other.search(ours.shape[1] + 1, team, other.X[:_SAMPLED_ROWS])
+        shared = (ours[:, :, None] == theirs.nearest[:, None, :]).any(axis=2)
+        return bool(shared.mean() >= _RESEMBLANCE)
 
     def reached_from(self, nodes: Indexes) -> Mask:
         """Find the nodes that some path joins to one of ``nodes``."""

@@ -12,6 +12,7 @@ from splkit._jit.search import Neighbors
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Matrix, Vector
 from splkit.geometry.density import RULES, as_positive, estimate_density, widths_from
+from splkit.geometry.neighbors import NeighborIndex
 from splkit.geometry.scaling import column_scales
 from splkit.semi_supervised import limits
 from splkit.semi_supervised.base import ManifoldClassifier
@@ -41,7 +42,7 @@ class _Shape(NamedTuple):
 
 _NARROW, _WIDE = _Shape(0.7, 1e-6, 0.03), _Shape(3.0, 1e-3, 0.3)
 _WIDEST_NARROW = 1.5
-_WIDE_CENTRES, _PAPER_CENTRES = 384, 1000
+_WIDE_CENTRES, _PAPER_CENTRES = 128, 1000
 _SPANNED_CENTRES = 3
 _MOST_MERGES = 4
 _PSEUDO_LABELS = 4.0
@@ -182,9 +183,12 @@ class MKDPDClassifier(ManifoldClassifier):
             weigh = gaussian_graph if self.penalty == "bending" else binary_graph
             return weigh(first(neighbors, self.n_neighbors)) if graph is None else graph
 
-        def look(lens: Lens) -> Manifold:
+        def look(lens: Lens, main: Manifold | None = None) -> Manifold:
+            index = NeighborIndex(lens(rows, team))
+            if main is not None and main.resembles(index, team):
+                return main
             k = max(self.n_neighbors, self.density_neighbors or 0)
-            return Manifold.through(lens, rows, k, join, team)
+            return Manifold.of(lens, index, k, join, team)
 
         merges_left = _MOST_MERGES if self.penalty == "bending" and graph is None else 0
         while True:
@@ -195,9 +199,13 @@ class MKDPDClassifier(ManifoldClassifier):
                 lens, others = plain_lens(self.metric, scales), []
             main = look(lens)
             if not merges_left or (clumps := find_clumps(main, team)) is None:
-                return Survey(rows, nodes, [main, *map(look, others)], graph is not None)
+                break
             rows, nodes = rows[np.unique(clumps, return_index=True)[1]], clumps[nodes]
             merges_left -= 1
+        novel = [
+            each for each in team.map(lambda lens: look(lens, main), others) if each is not main
+        ]
+        return Survey(rows, nodes, [main, *novel], graph is not None, 1 + len(others) - len(novel))
 
     def _members(self, team: Team) -> list[Member]:
         survey, shapes = self._survey, self._shapes()
@@ -208,9 +216,9 @@ class MKDPDClassifier(ManifoldClassifier):
         # Other distances help through their graphs, which wide Gaussians would blur.
         plan = [(view, shapes[0]) for view in range(len(survey.manifolds))]
         plan += [(0, shape) for shape in shapes[1:]]
-        return [
-            Member(view, self._space(survey.manifolds[view], shape, team)) for view, shape in plan
-        ]
+        spaces = team.map(lambda each: self._space(survey.manifolds[each[0]], each[1], team), plan)
+        lead, *rest = (Member(view, space) for (view, _), space in zip(plan, spaces, strict=True))
+        return [lead._replace(seats=survey.seats), *rest]
 
     def _shapes(self) -> list[_Shape]:
         shapes = [_NARROW, _WIDE]

@@ -1,22 +1,17 @@
-"""Solve a shifted Laplacian's systems in time proportional to its number of edges."""
+"""Solve a shifted Laplacian's systems in time proportional to its number of edges.
+
+Blocks here are float32, which is ample for solutions that are wanted to three or four digits.
+"""
 
 import numpy as np
 
-from splkit._jit.graphs import add_scaled, fill_dots, sweep_down, sweep_up
+from splkit._jit.graphs import add_dots, add_scaled, sweep_down, sweep_up
 from splkit._jit.threads import Team
-from splkit._typing import Matrix, Vector
-from splkit.semi_supervised.laplacian import (
-    BLOCK_WIDTH,
-    Laplacian,
-    Operator,
-    blank_block,
-    components,
-    merged,
-    sources,
-)
+from splkit._typing import Reals
+from splkit.semi_supervised.laplacian import Laplacian, Operator, blank_block, merged, sources
 
-_MOST_STEPS = 500
-_LARGEST_INVERTED = 200
+_MOST_STEPS = 100
+_LARGEST_INVERTED = 120
 
 
 class Multigrid:
@@ -28,38 +23,38 @@ class Multigrid:
     """
 
     def __init__(self, laplacian: Laplacian) -> None:
-        self.laplacian = laplacian
-        graph, n_nodes = laplacian.graph, len(laplacian.shift)
+        self.laplacian, self._smoother = laplacian, laplacian.smoother()
+        graph, groups = laplacian.graph, self._smoother.groups
         self._coarser: Multigrid | None = None
-        self._inverse: Matrix | None = None
-        if n_nodes <= _LARGEST_INVERTED:
-            matrix = np.diag(laplacian.diagonal)
+        self._inverse: Reals | None = None
+        if len(groups) <= _LARGEST_INVERTED:
+            matrix = np.diag(1 / self._smoother.inverse_diagonal)
             matrix[sources(graph), graph.targets] = -graph.weights
-            self._inverse = np.linalg.inv(matrix)
+            self._inverse = np.linalg.inv(matrix).astype(np.float32)
         elif len(graph.targets):
-            self._groups = components(graph, strongest_only=True)
-            coarse = merged(graph, self._groups)
-            self._coarser = Multigrid(Laplacian(coarse, np.bincount(self._groups, laplacian.shift)))
+            coarse, shift = merged(graph, groups), np.bincount(groups, laplacian.shift)
+            self._coarser = Multigrid(Laplacian(coarse, shift.astype(np.float64)))
             # Two visits to the next level keep the work linear only if it is much smaller.
             self._visits = 2 if 3 * len(coarse.targets) < len(graph.targets) else 1
 
-    def solve(self, block: Matrix, tolerance: float, team: Team) -> Matrix:
+    def solve(self, block: Reals, tolerance: float, team: Team) -> Reals:
         """Return the Laplacian's inverse times a block."""
         return conjugate_gradients(self.laplacian, self._cycle, block, tolerance, team)
 
-    def _cycle(self, right: Matrix) -> Matrix:
+    def _cycle(self, right: Reals) -> Reals:
         """Return a rough solution."""
-        graph, diagonal = self.laplacian.graph, self.laplacian.diagonal
-        if self._coarser is None:
-            return right / diagonal[:, None] if self._inverse is None else self._inverse @ right
-        guess, coarse = blank_block(len(right)), blank_block(len(self._coarser.laplacian.shift))
+        if self._inverse is not None:
+            return self._inverse @ right
+        if self._coarser is None:  # There are no edges.
+            return (right * self._smoother.inverse_diagonal[:, None]).astype(np.float32)
+        guess = blank_block(len(right), np.float32)
+        coarse = blank_block(len(self._coarser.laplacian.shift), np.float32)
         coarse[:] = 0
-        sweep_down(graph, diagonal, self._groups, right, guess, coarse)
-        coarse = self._coarser.approximate(coarse, self._visits)
-        sweep_up(graph, diagonal, self._groups, right, guess, coarse)
+        sweep_down(self._smoother, right, guess, coarse)
+        sweep_up(self._smoother, right, guess, self._coarser.approximate(coarse, self._visits))
         return guess
 
-    def approximate(self, right: Matrix, steps: int) -> Matrix:
+    def approximate(self, right: Reals, steps: int) -> Reals:
         """Return the solution after only a few steps."""
         if self._coarser is None:
             return self._cycle(right)
@@ -69,18 +64,18 @@ class Multigrid:
 def conjugate_gradients(
     operator: Operator,
     precondition: Operator,
-    right: Matrix,
+    right: Reals,
     tolerance: float,
     team: Team,
     most_steps: int = _MOST_STEPS,
-) -> Matrix:
+) -> Reals:
     """Solve ``operator(x) = right`` for a block, with a preconditioner that may be inexact.
 
     It stops when a step moves every column by under ``tolerance`` of its size, in energy norm.
     """
-    solution, residual = blank_block(len(right)), blank_block(len(right))
+    solution, residual = (blank_block(len(right), np.float32) for _ in range(2))
     solution[:], residual[:] = 0, right
-    energy, last = np.zeros(BLOCK_WIDTH), None
+    energy, last = np.zeros(right.shape[1]), None
     for _ in range(most_steps):
         team.checkpoint()
         direction = precondition(residual)
@@ -100,7 +95,7 @@ def conjugate_gradients(
     return solution
 
 
-def _dots(one: Matrix, other: Matrix) -> Vector:
-    dots = np.empty(BLOCK_WIDTH)
-    fill_dots(one, other, dots)
+def _dots(one: Reals, other: Reals) -> Reals:
+    dots = np.zeros(one.shape[1], np.float32)
+    add_dots(one, other, dots)
     return dots

@@ -30,7 +30,7 @@ class Bending:
 
     def __call__(self, block: Matrix) -> Matrix:
         slopes = self.laplacian(block)
-        slopes /= self.mass[:, None]
+        slopes /= self.mass.astype(block.dtype)[:, None]
         return self.laplacian(slopes)
 
 
