@@ -27,7 +27,7 @@ from splkit.semi_supervised import LapRLSClassifier, MKDPDClassifier
 SPREADING, SVC = peer("sklearn.semi_supervised", "LabelSpreading"), peer("sklearn.svm", "SVC")
 LABELS_PER_CLASS, DRAWS = (1, 3, 5, 10), 3
 ROWS, NEW_ROWS, SMALLEST_CLASS = 2500, 1000, 20
-PEERS = ("Spreading", "SVC", "Laplace", "reweighted", "Poisson", "MBO")
+PEERS = ("Spreading", "SVC", "Laplace", "reweighted", "Poisson")
 # The defaults were chosen while looking at these. Every other set was held back.
 SEEN = (
     *("coil20", "g50c", "isolet1", "mnist", "two_moons", "usps", "usps_imbalanced", "yaleb"),
@@ -74,7 +74,8 @@ def graph_learners(X: np.ndarray, prior: np.ndarray) -> dict[str, Learner]:
     # A faint chain through the rows: on a graph in pieces, reweighting never returns.
     chain = 1e-7 * eye(len(X), k=1)
     W = (weights.knn(None, 10, knn_data=(index, distances)) + chain + chain.T).tocsr()
-    prior = np.round(prior * len(X)) / len(X)  # MBO chases shares that no labelling has for long.
+    # Shares of whole rows: MBO would spend seconds chasing any others.
+    prior = np.diff(np.round(np.cumsum(prior) * len(X)), prepend=0) / len(X)
     models = {
         "Laplace": ssl.laplace(W),
         "reweighted": ssl.laplace(W, reweighting="poisson"),
@@ -142,16 +143,18 @@ def unseen(options: argparse.Namespace) -> Iterable[Row]:
     return against_peers(options, seen=False)
 
 
-def prior(options: argparse.Namespace) -> Iterable[Row]:
-    """Error % of the two learners that can be told each class's true share, when they are."""
+def priors(options: argparse.Namespace) -> Iterable[Row]:
+    """Error % beside PoissonMBO, which is slow, so on one draw; "told" knows the classes' sizes."""
 
     def row(name: str, X: np.ndarray, y: np.ndarray, *_: np.ndarray) -> Row:
-        trials, shares = draws(y, LABELS_PER_CLASS, DRAWS), np.bincount(y) / len(y)
-        return {
-            "set": name,
-            "MKDPD": mean_error(ours(MKDPDClassifier(class_prior=shares), X, y), y, trials),
-            "MBO": mean_error(graph_learners(scaled(X), shares).get("MBO"), y, trials),
+        trials, shares = draws(y, LABELS_PER_CLASS, 1), np.bincount(y) / len(y)
+        learners = {
+            "MKDPD": ours(MKDPDClassifier(), X, y),
+            "MBO": peers(scaled(X), len(shares)).get("MBO"),
+            "MKDPD told": ours(MKDPDClassifier(class_prior=shares), X, y),
+            "MBO told": graph_learners(scaled(X), shares).get("MBO"),
         }
+        return {"set": name} | {key: mean_error(each, y, trials) for key, each in learners.items()}
 
     rows = (row(name, *split(X, y, ROWS, NEW_ROWS)) for name, X, y in sets(options))
     return with_summary(rows, mean=np.mean)
@@ -253,5 +256,5 @@ def warm_up() -> None:
 
 
 if __name__ == "__main__":
-    sections = (seen, unseen, prior, solvers, neighbors, speed, scaling)
+    sections = (seen, unseen, priors, solvers, neighbors, speed, scaling)
     main(__doc__, {section.__name__: section for section in sections}, warm_up)

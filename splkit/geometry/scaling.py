@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 
 from splkit._estimator import parameters
-from splkit._typing import Indexes, Matrix, Vector
+from splkit._typing import Matrix, Vector
 from splkit.geometry.distinct import moments
 
 _NARROW_SHARE = 0.1
 _WIDEST_RATIO = 8.0
+_NEAR_LIMIT, _MANY = 0.9, 32
 
 
 def has_mixed_units(X: Matrix) -> bool:
@@ -20,8 +21,10 @@ def has_mixed_units(X: Matrix) -> bool:
     """
     ranges = np.ptp(X, axis=0)
     ranges = np.sort(ranges[ranges > 0])
-    narrow = int(_NARROW_SHARE * len(ranges))
-    return bool(len(ranges) and ranges[-1] > _WIDEST_RATIO * ranges[narrow])
+    # Where many columns reach one limit, they share a sensor, and the quiet ones hold only noise.
+    if not len(ranges) or np.sum(ranges > _NEAR_LIMIT * ranges[-1]) > max(len(ranges) / 2, _MANY):
+        return False
+    return bool(ranges[-1] > _WIDEST_RATIO * ranges[int(_NARROW_SHARE * len(ranges))])
 
 
 def column_scales(X: Matrix, scale: Any, weights: Vector | None = None) -> Vector | None:
@@ -31,6 +34,6 @@ def column_scales(X: Matrix, scale: Any, weights: Vector | None = None) -> Vecto
         scale = has_mixed_units(X)
     if not parameters.flag("scale", scale):
         return None
-    index: Indexes = np.arange(len(X))
+    index = np.arange(len(X))
     deviations = np.sqrt(moments(X, index, np.ones(len(X)) if weights is None else weights)[1])
     return np.where((np.ptp(X, axis=0) > 0) & (deviations > 0), deviations, 1.0)

@@ -22,7 +22,7 @@ from splkit.semi_supervised.survey import Member, Survey, as_graph
 Self = TypeVar("Self", bound="ManifoldClassifier")
 
 _ROWS_AT_ONCE = 2**14
-_KNOWN_PRIOR = 100.0  # What a user's prior weighs, for each label.
+_KNOWN_PRIOR = 1000.0  # What a user's prior weighs, for each label.
 
 
 class ManifoldClassifier(Classifier):

@@ -7,7 +7,7 @@ and the unknowns are the scores themselves. Every system that remains is sparse.
 import numpy as np
 
 from splkit._jit.threads import Team
-from splkit._typing import Indexes, Matrix
+from splkit._typing import Indexes, Matrix, Reals
 from splkit.semi_supervised.laplacian import Laplacian, by_blocks, merged
 from splkit.semi_supervised.multigrid import Multigrid, conjugate_gradients
 from splkit.semi_supervised.penalties import Bending
@@ -66,15 +66,24 @@ class GraphSpace:
 
     def _features(self, nodes: Indexes, team: Team) -> Matrix:
         """Return the rows ``nodes`` of ``B⁻¹ √mass``, less their part along the constants."""
-        units = np.empty((len(self._shares), len(nodes)), np.float32)
-        units[:] = -self._shares[:, None]
-        units[nodes, np.arange(len(nodes))] += 1
+        units = np.zeros((len(self._shares), len(nodes)), np.float32)
+        units[nodes, np.arange(len(nodes))] = 1
         features = self._inverse(units, team)
         features *= np.sqrt(self._bending.mass)[:, None]
         return features.T
 
-    def _inverse(self, matrix: Matrix, team: Team) -> Matrix:
-        return by_blocks(lambda block: self._multigrid.solve(block, _TOLERANCE, team), matrix, team)
+    def _inverse(self, matrix: Reals, team: Team) -> Matrix:
+        """Invert ``B`` on the functions with ``massᵀf = 0``."""
+        shares = self._shares.astype(np.float32)
+
+        def solve(block: Reals) -> Reals:
+            block -= np.outer(shares, np.einsum("ij->j", block))
+            solution = self._multigrid.solve(block, _TOLERANCE, team)
+            # B all but annuls the constants, so it magnifies whatever rounding left of them.
+            solution -= np.einsum("i,ij", shares, solution)
+            return solution
+
+        return by_blocks(solve, matrix, team)
 
 
 class _NormalEquations:
@@ -100,24 +109,24 @@ class _NormalEquations:
         placed[self._nodes] = targets
         return placed
 
-    def guess(self, placed: Matrix, team: Team) -> Matrix:
+    def guess(self, placed: Reals, team: Team) -> Reals:
         """Solve ``(B + D) f = D SᵀT``: the harmonic function that the labels pull on."""
         return self._factor.solve(placed * self._pull[:, None].astype(np.float32), _TOLERANCE, team)
 
-    def solve(self, placed: Matrix, team: Team) -> Matrix:
+    def solve(self, placed: Reals, team: Team) -> Reals:
         guess = self.guess(placed, team)
         residual = placed / self._weight - self._multiply(guess)
         return guess + conjugate_gradients(
             self._multiply, self._precondition, residual, _CORRECTION_TOLERANCE, team, _CORRECTIONS
         )
 
-    def _multiply(self, block: Matrix) -> Matrix:
+    def _multiply(self, block: Reals) -> Reals:
         image = self._bending(block)
         image += np.outer(self._shares, self._on_mean * np.einsum("i,ij", self._shares, block))
         image[self._nodes] += block[self._nodes] / self._weight
         return image
 
-    def _precondition(self, block: Matrix) -> Matrix:
+    def _precondition(self, block: Reals) -> Reals:
         half = self._factor.approximate(block, 2)
         half *= self._bending.mass.astype(np.float32)[:, None]
         return self._factor.approximate(half, 2)

@@ -221,7 +221,8 @@ class MKDPDClassifier(ManifoldClassifier):
         return [lead._replace(seats=survey.seats), *rest]
 
     def _shapes(self) -> list[_Shape]:
-        shapes = [_NARROW, _WIDE]
+        # A user's graph may know what the features do not, and wide Gaussians could not follow it.
+        shapes = [_NARROW] if self._survey.own_graph else [_NARROW, _WIDE]
         if self.width != "auto":
             width = float(self.width)
             shapes = [(_NARROW if width <= _WIDEST_NARROW else _WIDE)._replace(width=width)]
@@ -246,11 +247,8 @@ class MKDPDClassifier(ManifoldClassifier):
     def _space(self, manifold: Manifold, shape: _Shape, team: Team) -> Space:
         points, graph, mass = manifold.points, manifold.graph, manifold.mass
         bends, radius = self.penalty == "bending", self._radius(manifold)
-        if (
-            bends
-            and shape.width <= _WIDEST_NARROW
-            and not limits.is_dense(self.solver, len(points))
-        ):
+        solver = "sparse" if self.solver == "auto" and self._survey.own_graph else self.solver
+        if bends and shape.width <= _WIDEST_NARROW and not limits.is_dense(solver, len(points)):
             return GraphSpace(Bending.on(graph, mass), manifold.index.order, shape.smoothing)
 
         wanted = _WIDE_CENTRES if bends else _PAPER_CENTRES

@@ -1,0 +1,140 @@
+"""Inputs on which graph learners commonly fail without a word."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import load_digits, load_wine
+from sklearn.model_selection import KFold, cross_val_score
+
+from splkit.geometry.scaling import has_mixed_units
+from splkit.semi_supervised import LapRLSClassifier, MKDPDClassifier
+from tests.semi_supervised.datasets import hide, moons
+from tests.strategies import blobs
+
+
+@pytest.fixture(params=["default", "sparse", "LapRLS"])
+def model(request):
+    if request.param == "LapRLS":
+        return LapRLSClassifier()
+    return MKDPDClassifier(solver="sparse" if request.param == "sparse" else "auto")
+
+
+def accuracy(model, X, y, per_class, draws=1):
+    fits = (model.fit_predict(X, hide(y, per_class, seed)) for seed in range(draws))
+    return np.mean([predicted[: len(y)] == y for predicted in fits])
+
+
+def test_mixed_units_score_as_scaled_ones_do(model):
+    X, y = load_wine(return_X_y=True)
+    raw, scaled = (accuracy(model, each, y, 3, 5) for each in (X, X / X.std(axis=0)))
+    assert raw > max(0.85, scaled - 0.02)
+
+
+def test_pixels_are_not_taken_for_mixed_units():
+    X, y = load_digits(return_X_y=True)
+    assert not has_mixed_units(X)
+    assert not has_mixed_units(X + 0.01 * np.random.default_rng(0).normal(size=X.shape))
+    as_pixels, as_table = (
+        accuracy(MKDPDClassifier(scale=each), X, y, 3, 4) for each in ("auto", True)
+    )
+    assert as_pixels > max(0.9, as_table)
+
+
+@pytest.mark.parametrize(("factor", "offset"), [(1e100, 0), (1e-100, 0), (1, 1e8)])
+def test_widths_come_from_the_data(model, factor, offset):
+    X, y = moons(300)
+    assert accuracy(model, X * factor + offset, y, 3) > 0.98
+
+
+def test_score_skips_unlabelled_rows(model):
+    X, y = moons(600)
+    assert cross_val_score(model, X, hide(y, 30), cv=KFold(3)).min() > 0.9
+
+
+@pytest.mark.parametrize("distance", [30, 1e6, 1e140])
+def test_a_far_row_has_sound_probabilities(model, distance):
+    X, y = moons(300)
+    chances = model.fit(X, hide(y, 3)).predict_proba([[distance, 0], [-distance, 0]])
+    assert_allclose(chances.sum(axis=1), 1)
+    if distance <= 1e6:  # Farther off, every row is equally near in float64.
+        assert_array_equal(chances.argmax(axis=1), [1, 0])
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_the_three_predictions_agree_with_two_rows_per_class(model, n_classes):
+    X, y = blobs(200, 3, n_classes, separation=1)
+    model.fit(X[: 2 * n_classes], y[: 2 * n_classes])
+    scores = model.decision_function(X)
+    assert_array_equal(model.predict(X), scores > 0 if n_classes == 2 else scores.argmax(axis=1))
+    assert_array_equal(model.predict(X), model.predict_proba(X).argmax(axis=1))
+
+
+@pytest.mark.parametrize("marker", [-1, "-1", None, np.nan, pd.NA])
+@pytest.mark.parametrize("container", [list, pd.Series])
+def test_class_names_mix_with_any_marker(marker, container):
+    X, y = moons(200)
+    names = np.array(["cat", "dog"])
+    labels = container([marker if code < 0 else str(names[code]) for code in hide(y, 3)])
+    model = MKDPDClassifier().fit(X, labels)
+    assert_array_equal(model.classes_, names)
+    assert np.mean(model.transduction_ == names[y]) > 0.98
+    assert model.score(X, labels) == 1
+
+
+def test_labels_of_minus_and_plus_one_never_lose_a_class(model):
+    X, y = moons(200)
+    signs = np.where(hide(y, 3) < 0, np.nan, 2 * y - 1)
+    with pytest.raises(ValueError, match="pass unlabeled=None"):
+        model.fit(X, signs)
+    assert model.set_params(unlabeled=None).fit(X, signs).score(X, 2 * y - 1) > 0.98
+
+
+def test_copies_of_a_row_count_as_one(model):
+    X, y = blobs(200, 4, 3)
+    partial = hide(y, 3)
+    copies = np.append(np.arange(200), np.repeat([partial.argmax(), partial.argmin()], 15))
+    once = model.fit(X, partial).label_distributions_
+    assert_array_equal(model.fit(X[copies], partial[copies]).label_distributions_, once[copies])
+
+
+def test_copies_with_different_labels_go_with_the_majority(model):
+    X, y = moons(200)
+    X, partial = np.vstack([X, [[5, 5]] * 3]), np.append(hide(y, 3), [1, 0, 1])
+    assert_array_equal(model.fit(X, partial).transduction_[-3:], 1)
+
+
+@pytest.mark.parametrize(("n_clumps", "size"), [(300, 4), (100, 12), (20, 60)])
+def test_clumps_of_near_duplicates_do_no_harm(n_clumps, size):
+    X, y = (each[:600] for each in load_digits(return_X_y=True))
+    clumps = np.repeat(X[:n_clumps], size, axis=0)
+    clumps += 0.02 * np.random.default_rng(0).normal(size=clumps.shape)
+    partial = np.append(hide(y, 2), np.full(len(clumps), -1))
+    clean = MKDPDClassifier().fit_predict(X, partial[:600])
+    clumped = MKDPDClassifier().fit_predict(np.vstack([X, clumps]), partial)
+    assert np.mean(clumped[:600] == y) > np.mean(clean == y) - 0.01
+    assert_array_equal(clumped[600:], np.repeat(clumped[:n_clumps], size))
+
+
+def test_a_cluster_with_no_label_is_reported_and_follows_the_nearest_data(model):
+    X, y = moons(300)
+    island = [6, 0] + 0.2 * np.random.default_rng(0).normal(size=(40, 2))
+    model.set_params(scale=False).fit(np.vstack([X, island]), np.append(hide(y, 10), [-1] * 40))
+    assert_array_equal(np.flatnonzero(model.unreached_), np.arange(300, 340))
+    assert np.mean(model.transduction_[:300] == y) > 0.98
+    assert_array_equal(model.transduction_[300:], 1)
+    assert_array_equal(model.predict(island + 0.01), 1)
+
+
+@pytest.mark.parametrize("per_class", [1, 5])
+@pytest.mark.parametrize("n_columns", [2, 20])
+def test_equal_label_counts_do_not_force_equal_classes(per_class, n_columns):
+    X, y = blobs(2000, n_columns, separation=3.5)
+    kept = (y == 0) | (np.arange(len(y)) < 200)
+    assert accuracy(MKDPDClassifier(), X[kept], y[kept], per_class, 5) > 0.95
+
+
+def test_constant_and_single_columns(model):
+    X, y = blobs(200, 1, separation=4)
+    assert accuracy(model, X, y, 3) > 0.98
+    assert accuracy(model, np.column_stack([X, np.full(200, 7.0)]), y, 3) > 0.98
