@@ -31,8 +31,6 @@ class ManifoldClassifier(Classifier):
     _WAYS_OUT_OF_SAMPLE: ClassVar[tuple[str, ...]]
     _DENSE_MATRICES: ClassVar[int]
 
-    n_neighbors: int
-    scale: bool | str
     class_prior: Any
     unlabeled: Any
     out_of_sample: str
@@ -97,7 +95,6 @@ class ManifoldClassifier(Classifier):
     # What a learner supplies
 
     def _check_parameters(self) -> None:
-        parameters.integer("n_neighbors", self.n_neighbors, 1)
         parameters.choice("out_of_sample", self.out_of_sample, self._WAYS_OUT_OF_SAMPLE)
         parameters.choice("solver", self.solver, limits.SOLVERS)
 
@@ -111,7 +108,7 @@ class ManifoldClassifier(Classifier):
         """Build the spaces to fit in, and set the attributes that describe them."""
         raise NotImplementedError
 
-    def _belief(self, counts: Vector) -> Vector | None:
+    def _belief(self, counts: Vector, scores: Matrix) -> Vector | None:
         """Return a Dirichlet prior on the classes' shares, if those are to be estimated."""
         return None
 
@@ -144,7 +141,9 @@ class ManifoldClassifier(Classifier):
 
         scores, left_out = self._committee.scores, self._committee.left_out
         counts, tried = problem.targets.sum(axis=0), testable(problem, left_out)
-        belief = self._belief(counts) if prior is None else _KNOWN_PRIOR * counts.sum() * prior
+        belief = (
+            self._belief(counts, scores) if prior is None else _KNOWN_PRIOR * counts.sum() * prior
+        )
         population = scores if prior is None else scores[survey.nodes]
         self._calibration = calibrate(population, left_out[tried], problem.targets[tried], belief)
 

@@ -11,11 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from splkit._typing import Matrix, Vector
+from splkit._typing import Indexes, Matrix, Vector
 
 _SAMPLED_ROWS = 2000
 _USUAL_SLOPE = 4.0  # On scores of unit spread.
 _STRETCH_DEVIATION, _OFFSET_DEVIATION = 0.5, 2.0
+_LEAST_DEVIATION = 0.01
 _MOST_STEPS = 100
 
 
@@ -44,6 +45,21 @@ def calibrate(
         return Calibration(slope, np.zeros(scores.shape[1]))
     rows = scores[:: len(scores) // _SAMPLED_ROWS + 1]
     return Calibration(slope, _fit_offsets(slope * rows, slope * left_out, truth, belief) / slope)
+
+
+def crowding(classes: Indexes, n_classes: int, radii: Vector) -> Vector:
+    """Guess the classes' sizes, with mean 1: where rows lie closer together, there are more.
+
+    The more classes there are, the likelier it is that one is merely compact, so the less is
+    read into it.
+    """
+    logs = np.log(radii)
+    standard = (logs - logs.mean()) / max(logs.std(), _LEAST_DEVIATION)
+    sparseness = np.bincount(classes, standard, n_classes) / (
+        np.bincount(classes, None, n_classes) + 1
+    )
+    sizes = np.exp(-2 * np.clip(sparseness, -2, 2) / n_classes)
+    return sizes / sizes.mean()
 
 
 def _fit_stretch(logits: Matrix, truth: Matrix) -> float:

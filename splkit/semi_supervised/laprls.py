@@ -85,6 +85,7 @@ class LapRLSClassifier(ManifoldClassifier):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
+        parameters.integer("n_neighbors", self.n_neighbors, 1)
         if self.sigma != "auto":
             parameters.number("sigma", self.sigma, 1e-150, 1e150)
         parameters.positive("gamma_ambient", self.gamma_ambient)

@@ -11,11 +11,12 @@ from splkit._jit.graphs import Graph
 from splkit._jit.search import Neighbors
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Matrix, Vector
-from splkit.geometry.density import RULES, as_positive, estimate_density, widths_from
+from splkit.geometry.density import RULES, as_positive, estimate_density, radii, widths_from
 from splkit.geometry.neighbors import NeighborIndex
 from splkit.geometry.scaling import column_scales
 from splkit.semi_supervised import limits
 from splkit.semi_supervised.base import ManifoldClassifier
+from splkit.semi_supervised.calibration import crowding
 from splkit.semi_supervised.clumps import find_clumps
 from splkit.semi_supervised.graph_space import GraphSpace
 from splkit.semi_supervised.kernel_space import KernelSpace
@@ -70,15 +71,15 @@ class MKDPDClassifier(ManifoldClassifier):
         "auto" learns two or three distances from the rows, and lets the labels weigh them.
     scale : "auto" or bool
         Whether to divide each column by its deviation. "auto" does if their ranges differ widely.
-    n_neighbors : int
-        The neighbours that each row is joined to.
+    n_neighbors : "auto" or int
+        The neighbours that each row is joined to. "auto" is 20, or fewer below 700 rows.
     density : {"distance", "count"} or callable
         A rule of ``splkit.geometry.knn_density``, or a function from rows to positive values.
     density_neighbors : int or None
         The neighbours that density is estimated from. None means ``n_neighbors``.
     width : "auto" or float
         ``σ`` at typical density, over the typical distance to the last of those neighbours.
-        "auto" fits both 0.7 and 3.
+        "auto" fits both 0.7 and 3, or only the first on a graph of the user's.
     penalty : {"bending", "stretching"}
         The squared Laplacian of a Gaussian-weighted graph; or the paper's
         ``γ_A aᵀ(KᵀK + I)a + γ_I fᵀLf``, with the normalised Laplacian of an unweighted one.
@@ -118,7 +119,7 @@ class MKDPDClassifier(ManifoldClassifier):
         class_prior: Any = None,
         metric: str = "auto",
         scale: bool | str = "auto",
-        n_neighbors: int = 20,
+        n_neighbors: str | int = "auto",
         density: str | Callable[[Matrix], Any] = "distance",
         density_neighbors: int | None = None,
         width: str | float = "auto",
@@ -166,6 +167,8 @@ class MKDPDClassifier(ManifoldClassifier):
         parameters.choice("penalty", self.penalty, ("bending", "stretching"))
         if not callable(self.density):
             parameters.choice("density", self.density, RULES)
+        if self.n_neighbors != "auto":
+            parameters.integer("n_neighbors", self.n_neighbors, 1)
         if self.density_neighbors is not None:
             parameters.integer("density_neighbors", self.density_neighbors, 1)
         for name in ("width", "smoothing"):
@@ -181,13 +184,13 @@ class MKDPDClassifier(ManifoldClassifier):
     ) -> Survey:
         def join(neighbors: Neighbors) -> Graph:
             weigh = gaussian_graph if self.penalty == "bending" else binary_graph
-            return weigh(first(neighbors, self.n_neighbors)) if graph is None else graph
+            return weigh(first(neighbors, self._degree(len(rows)))) if graph is None else graph
 
         def look(lens: Lens, main: Manifold | None = None) -> Manifold:
             index = NeighborIndex(lens(rows, team))
             if main is not None and main.resembles(index, team):
                 return main
-            k = max(self.n_neighbors, self.density_neighbors or 0)
+            k = max(self._degree(len(rows)), self.density_neighbors or 0)
             return Manifold.of(lens, index, k, join, team)
 
         merges_left = _MOST_MERGES if self.penalty == "bending" and graph is None else 0
@@ -206,6 +209,12 @@ class MKDPDClassifier(ManifoldClassifier):
             each for each in team.map(lambda lens: look(lens, main), others) if each is not main
         ]
         return Survey(rows, nodes, [main, *novel], graph is not None, 1 + len(others) - len(novel))
+
+    def _degree(self, n_rows: int) -> int:
+        if self.n_neighbors != "auto":
+            return int(self.n_neighbors)
+        # Among few rows, twenty neighbours reach across the gaps between classes.
+        return int(np.clip(round(0.75 * n_rows**0.5), 6, 20))
 
     def _members(self, team: Team) -> list[Member]:
         survey, shapes = self._survey, self._shapes()
@@ -232,17 +241,17 @@ class MKDPDClassifier(ManifoldClassifier):
 
     def _density(self, rows: Matrix, neighbors: Neighbors) -> Vector:
         if not callable(self.density):
-            return estimate_density(self._dense_part(neighbors), self.density)
+            return estimate_density(self._for_density(neighbors), self.density)
         density = as_positive(self.density(rows.copy()), "density(X)")
         if len(density) != len(rows):
             raise ValueError(f"density(X) gave {len(density)} values for {len(rows)} rows.")
         return density / np.median(density)
 
-    def _dense_part(self, neighbors: Neighbors) -> Neighbors:
-        return first(neighbors, self.density_neighbors or self.n_neighbors)
+    def _for_density(self, neighbors: Neighbors) -> Neighbors:
+        return first(neighbors, self.density_neighbors) if self.density_neighbors else neighbors
 
     def _radius(self, manifold: Manifold) -> float:
-        return typical_radius(self._dense_part(manifold.neighbors))
+        return typical_radius(self._for_density(manifold.neighbors))
 
     def _space(self, manifold: Manifold, shape: _Shape, team: Team) -> Space:
         points, graph, mass = manifold.points, manifold.graph, manifold.mass
@@ -267,11 +276,14 @@ class MKDPDClassifier(ManifoldClassifier):
 
     # With the labels
 
-    def _belief(self, counts: Vector) -> Vector | None:
+    def _belief(self, counts: Vector, scores: Matrix) -> Vector | None:
         if self.penalty == "stretching":
             return None
+        if np.ptp(counts) > 1:
+            return counts + _PSEUDO_LABELS
         # Counts this even come from a quota, and are no evidence of the classes' sizes.
-        return _PSEUDO_LABELS + (counts if np.ptp(counts) > 1 else 0 * counts)
+        spacings = radii(self._survey.manifolds[0].neighbors)
+        return _PSEUDO_LABELS * crowding(scores.argmax(axis=1), len(counts), spacings)
 
     def _semilearn(self, X: Matrix, team: Team) -> Matrix:
         survey, committee = self._survey, self._committee

@@ -80,7 +80,7 @@ def test_laprls_equals_least_squares(problem, sigma, ambient, intrinsic):
 @pytest.mark.parametrize(("width", "ridge", "smoothing"), [(0.7, 1e-6, 0.03), (3, 1e-3, 0.3)])
 @given(problem=few_labels())
 def test_the_bending_model_equals_least_squares(width, ridge, smoothing, problem):
-    model = MKDPDClassifier(metric="euclidean", width=width).fit(*problem)
+    model = MKDPDClassifier(metric="euclidean", n_neighbors=20, width=width).fit(*problem)
     expected = oracles.bending_system(*problem, 20, smoothing, width, ridge).scores()
     assert_allclose(function_of(model), expected, atol=1e-6)
     assert_allclose(model.sigma_**2, width**2 * oracles.neighbor_lists(problem[0], 20)[1])

@@ -32,9 +32,10 @@ def test_scikit_learns_checks(kind):
 
 @both
 @either_solver
-def test_two_labels_separate_the_moons(kind, solver):
-    X, y = moons(1000)
-    assert kind(solver=solver).fit(X[:600], hide(y[:600], 1)).score(X[600:], y[600:]) > 0.99
+@pytest.mark.parametrize("n_rows", [200, 600])
+def test_two_labels_separate_the_moons(kind, solver, n_rows):
+    X, y = moons(n_rows)
+    assert kind(solver=solver).fit(X, hide(y, 1)).score(*moons(400, seed=1)) > 0.99
 
 
 @both

@@ -87,7 +87,9 @@ def test_multigrid_inverts_the_laplacian(drawn, random):
 
 
 def graph_limit(X, y):
-    model = MKDPDClassifier(metric="euclidean", width=0.7, solver="sparse").fit(X, y)
+    model = MKDPDClassifier(metric="euclidean", n_neighbors=20, width=0.7, solver="sparse").fit(
+        X, y
+    )
     return model._committee.scores[model._survey.nodes]
 
 
