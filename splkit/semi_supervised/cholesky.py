@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from splkit._jit.threads import Team
 from splkit._typing import Matrix
 
 _PANEL = 128
@@ -13,11 +14,12 @@ class Cholesky:
     It works a panel at a time, so each call into BLAS is short and Ctrl-C is heard.
     """
 
-    def __init__(self, matrix: Matrix) -> None:
+    def __init__(self, matrix: Matrix, team: Team) -> None:
         self._lower = matrix
         self._panels = [slice(start, start + _PANEL) for start in range(0, len(matrix), _PANEL)]
         self._inverses = []
         for panel in self._panels:
+            team.checkpoint()
             below, done = slice(panel.start, None), slice(panel.start)
             matrix[below, panel] -= matrix[below, done] @ matrix[panel, done].T
             self._inverses.append(np.linalg.inv(np.linalg.cholesky(matrix[panel, panel])))

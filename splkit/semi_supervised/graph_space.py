@@ -18,7 +18,7 @@ _TOLERANCE = 1e-2  # Of the last step. The error that is left is some twenty tim
 _CORRECTION_TOLERANCE, _CORRECTIONS = 3e-2, 15
 # Iterating on a column costs about twelve solves, and few columns cost as much as many.
 _SOLVES_BY_CLASS, _FEWEST_COLUMNS = 12, 32
-_MOST_FEATURES = 80_000_000
+_MOST_FEATURES = 30_000_000
 _SAMPLED_LABELS = 64
 _HELD_OUT_EVERY = 8
 

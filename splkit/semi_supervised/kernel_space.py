@@ -43,7 +43,7 @@ class KernelSpace:
         gram = self._basis(points, team)
         # Fewer centres need larger coefficients to make the same function.
         ridge *= n_centres / len(points)
-        self._factor = _factorise(penalty_matrix(gram, roughness, ridge, native, team))
+        self._factor = _factorise(penalty_matrix(gram, roughness, ridge, native, team), team)
         self._mean = None
         if mass is not None:
             mean = self._factor.forward((mass @ gram)[:, None])[:, 0]
@@ -75,14 +75,14 @@ def penalty_matrix(
     return matrix
 
 
-def _factorise(matrix: Matrix) -> Cholesky:
+def _factorise(matrix: Matrix, team: Team) -> Cholesky:
     """Gaussians that overlap are dependent to within rounding: add the least that mends that."""
     jitter = max(np.finfo(float).eps * np.abs(matrix.diagonal()).sum(), np.finfo(float).tiny)
     while True:
         attempt = matrix.copy()
         attempt.flat[:: len(matrix) + 1] += jitter
         try:
-            return Cholesky(attempt)
+            return Cholesky(attempt, team)
         except np.linalg.LinAlgError:
             if not np.isfinite(jitter := 100 * jitter):
                 raise

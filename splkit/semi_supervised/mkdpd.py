@@ -110,7 +110,7 @@ class MKDPDClassifier(ManifoldClassifier):
     """
 
     _WAYS_OUT_OF_SAMPLE = ("unlearn", "semilearn", "relearn")
-    _DENSE_MATRICES = 7
+    _DENSE_MATRICES = 12  # Three for each of four members, if all are built at once.
 
     def __init__(
         self,

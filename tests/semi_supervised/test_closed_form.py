@@ -99,6 +99,6 @@ def test_left_out_scores_equal_refitting_without_the_label(random, n_labels, wid
 @given(generators, st.integers(1, 300))
 def test_the_factor_solves_both_triangles(random, size):
     root, right = random.normal(size=(size, size + 5)), random.normal(size=(size, 2))
-    lower, factor = np.linalg.cholesky(root @ root.T), Cholesky(np.tril(root @ root.T))
+    lower, factor = np.linalg.cholesky(root @ root.T), Cholesky(np.tril(root @ root.T), Team())
     assert_allclose(lower @ factor.forward(right), right, atol=1e-9)
     assert_allclose(lower.T @ factor.backward(right), right, atol=1e-9)

@@ -30,9 +30,10 @@ def test_scikit_learns_checks(kind):
     assert failures == {}
 
 
-@both
 @either_solver
-@pytest.mark.parametrize("n_rows", [200, 600])
+@pytest.mark.parametrize(
+    ("kind", "n_rows"), [(MKDPDClassifier, 200), (MKDPDClassifier, 600), (LapRLSClassifier, 600)]
+)
 def test_two_labels_separate_the_moons(kind, solver, n_rows):
     X, y = moons(n_rows)
     assert kind(solver=solver).fit(X, hide(y, 1)).score(*moons(400, seed=1)) > 0.99

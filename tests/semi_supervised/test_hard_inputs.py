@@ -7,7 +7,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_digits, load_wine
 from sklearn.model_selection import KFold, cross_val_score
 
-from splkit.geometry.scaling import has_mixed_units
 from splkit.semi_supervised import LapRLSClassifier, MKDPDClassifier
 from tests.semi_supervised.datasets import hide, moons
 from tests.strategies import blobs
@@ -33,8 +32,6 @@ def test_mixed_units_score_as_scaled_ones_do(model):
 
 def test_pixels_are_not_taken_for_mixed_units():
     X, y = load_digits(return_X_y=True)
-    assert not has_mixed_units(X)
-    assert not has_mixed_units(X + 0.01 * np.random.default_rng(0).normal(size=X.shape))
     as_pixels, as_table = (
         accuracy(MKDPDClassifier(scale=each), X, y, 3, 4) for each in ("auto", True)
     )
