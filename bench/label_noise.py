@@ -151,7 +151,10 @@ def speed(options: argparse.Namespace) -> Iterable[Row]:
 def memory(_: argparse.Namespace) -> Iterator[Row]:
     """Peak resident memory of a fresh process that fits 50,000 x 20 rows with 20% flips."""
     for n_classes in (2, 10):
-        fit = f"X, y = data.clusters(50_000, 20, {n_classes}); splkit.ESPLClassifier().fit(X, splkit.datasets.flip_labels(y, 0.2))"
+        fit = (
+            f"X, y = data.clusters(50_000, 20, {n_classes}); "
+            "splkit.ESPLClassifier().fit(X, splkit.datasets.flip_labels(y, 0.2))"
+        )
         yield {"classes": n_classes} | in_fresh_process(fit)
 
 

@@ -121,7 +121,7 @@ def _against_sklearn(name: str, race: Race) -> Row:
 
 
 def linear(options: argparse.Namespace) -> Iterable[Row]:
-    """Linear kernel, on up to 10,000 training rows. LinearSVC is one-vs-rest, and may stop early."""
+    """Linear kernel, on up to 10,000 training rows. LinearSVC may stop early."""
     return summarised(_kernel_rows(options, "linear"))
 
 

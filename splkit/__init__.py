@@ -1,7 +1,8 @@
 """Kernel classifiers for labels that are wrong, few or imbalanced."""
 
-from splkit import datasets, evaluation, exceptions
+from splkit import datasets, evaluation, exceptions, geometry
 from splkit.self_paced import ESPLClassifier, SPLClassifier, find_label_issues
+from splkit.semi_supervised import LapRLSClassifier, MKDPDClassifier
 from splkit.svm import SVC
 
 __version__ = "0.1.0"
@@ -9,9 +10,12 @@ __version__ = "0.1.0"
 __all__ = [
     "SVC",
     "ESPLClassifier",
+    "LapRLSClassifier",
+    "MKDPDClassifier",
     "SPLClassifier",
     "datasets",
     "evaluation",
     "exceptions",
     "find_label_issues",
+    "geometry",
 ]

@@ -156,7 +156,7 @@ class _Table:
         self.inputs = [name for name in self.inputs or self.attributes if name not in self.outputs]
         if not self.inputs or len(self.outputs) > 1:
             raise ValueError(
-                f"expected some inputs and at most one output; got {self.inputs} and {self.outputs}."
+                f"expected some inputs and at most one output; got outputs {self.outputs}."
             )
 
     def _row(self, cells: list[str]) -> list[float]:

@@ -5,17 +5,15 @@ Where scikit-learn is loaded, each can also be caught or filtered as its namesak
 
 import functools
 import sys
-from typing import Any, TypeVar
+from typing import Any
 
 __all__ = ["ConvergenceWarning", "DataConversionWarning", "NotFittedError"]
-
-Kind = TypeVar("Kind", bound="_Namesake")
 
 
 class _Namesake(Exception):
     """An exception whose instances also belong to scikit-learn's class of the same name."""
 
-    def __new__(cls: type[Kind], *args: Any) -> Kind:
+    def __new__(cls: Any, *args: Any) -> Any:
         theirs = getattr(sys.modules.get("sklearn.exceptions"), cls.__name__, Exception)
         return super().__new__(cls if issubclass(cls, theirs) else _both(cls, theirs), *args)
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import copy
-import functools
 import inspect
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
@@ -41,7 +40,7 @@ class Classifier:
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters; if ``deep``, a nested estimator's too, as ``outer__inner``."""
-        params = {name: getattr(self, name) for name in _defaults(type(self))}
+        params = {name: getattr(self, name) for name in self._defaults()}
         for outer, value in list(params.items()) if deep else ():
             if _has_params(value):
                 params |= {f"{outer}__{name}": each for name, each in value.get_params().items()}
@@ -51,9 +50,7 @@ class Classifier:
         """Set parameters, nested ones included, and return the estimator."""
         for key in sorted(params, key=lambda key: "__" in key):
             name, _, nested = key.partition("__")
-            if name not in _defaults(type(self)) or (
-                nested and not _has_params(getattr(self, name))
-            ):
+            if name not in self._defaults() or (nested and not _has_params(getattr(self, name))):
                 raise ValueError(
                     f"Invalid parameter {key!r} for {self!r}. "
                     f"Valid parameters are: {sorted(self.get_params())}."
@@ -67,7 +64,7 @@ class Classifier:
     def __repr__(self) -> str:
         changed = (
             f"{name}={value!r}"
-            for name, default in _defaults(type(self)).items()
+            for name, default in self._defaults().items()
             if repr(value := getattr(self, name)) != repr(default)
         )
         return f"{type(self).__name__}({', '.join(changed)})"
@@ -110,6 +107,10 @@ class Classifier:
         getattr(routing, method).add_request(param="sample_weight", alias=alias)
         self._metadata_request: Any = routing  # The name that scikit-learn's clone carries over.
         return self
+
+    @classmethod
+    def _defaults(cls) -> dict[str, Any]:
+        return {name: each.default for name, each in inspect.signature(cls).parameters.items()}
 
     def _team(self) -> Team:
         return Team(parameters.jobs(self.n_jobs))
@@ -175,11 +176,6 @@ def clone(estimator: Any) -> Any:
 
 def _has_params(value: Any) -> bool:
     return hasattr(value, "get_params") and not isinstance(value, type)
-
-
-@functools.cache
-def _defaults(kind: type) -> dict[str, Any]:
-    return {name: each.default for name, each in inspect.signature(kind).parameters.items()}
 
 
 def _check_names(fitted: Labels, given: Labels) -> None:

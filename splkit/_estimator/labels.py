@@ -79,7 +79,7 @@ def is_missing(labels: Labels) -> Mask:
 
 def require_two_classes(classes: Labels, codes: Indexes, weights: Vector) -> Vector:
     """Return each class's total weight, which at least two classes must have."""
-    totals = np.bincount(codes, weights, len(classes))
+    totals = np.bincount(codes, weights, len(classes)).astype(np.float64)
     if np.count_nonzero(totals) < 2:
         raise ValueError(
             f"At most one class has any weight ({classes[totals > 0].tolist()}). "

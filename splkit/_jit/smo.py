@@ -34,7 +34,7 @@ _NEAR_BYTES, _FAR_BYTES = 2**18, 2**21  # Centres below, and beyond, the second-
 class Dual(NamedTuple):
     """The variables of a signed SVM dual. A solver updates ``beta`` and ``residual``."""
 
-    index: Indexes
+    index: Indexes  # type: ignore[assignment]
     """The row of data behind each variable."""
     signs: Vector
     lower: Vector

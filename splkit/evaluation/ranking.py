@@ -35,7 +35,7 @@ def friedman(scores: Any) -> Friedman:
     n_sets, n_classifiers = centred.shape
     if min(n_sets, n_classifiers) < 2:
         raise ValueError(
-            f"The test needs at least 2 data sets and 2 classifiers; scores has shape {centred.shape}."
+            f"The test needs at least 2 data sets and 2 classifiers; got {centred.shape}."
         )
     centred -= (n_classifiers + 1) / 2
     # Kendall's concordance: the share of the ranks' variance that lies between the classifiers.
@@ -48,7 +48,7 @@ def friedman(scores: Any) -> Friedman:
 
 
 def critical_difference(n_classifiers: int, n_datasets: int, alpha: float = 0.05) -> float:
-    """Return the least difference of two mean ranks that Nemenyi's test calls significant (Eq. 25)."""
+    """Return the least significant difference of mean ranks, by Nemenyi's test (Eq. 25)."""
     k = parameters.integer("n_classifiers", n_classifiers, 2)
     n = parameters.integer("n_datasets", n_datasets, 1)
     quantile = _normal_range_quantile(1 - parameters.number("alpha", alpha, 1e-9, 0.999), k)

@@ -23,7 +23,7 @@ class Distinct(NamedTuple):
     """Where each run of equal rows starts in ``members``."""
 
     @property
-    def index(self) -> Indexes:
+    def index(self) -> Indexes:  # type: ignore[override]
         """One row of each run."""
         return self.members[self.starts]
 

@@ -73,7 +73,8 @@ class OtherRun:
 
     def fit(self, weights: Vector) -> Vector:
         sample, model = self._sample, clone(self._estimator)
-        rows = np.flatnonzero(weights)[shuffled(np.count_nonzero(weights))]
+        rows = np.flatnonzero(weights)
+        rows = rows[shuffled(len(rows))]
         labels = sample.classes[sample.codes[rows]]
         model.fit(_theirs(sample.X[sample.index[rows]]), labels, sample_weight=weights[rows])
         scores = _raw_scores(model, sample.X[sample.index], sample.classes)

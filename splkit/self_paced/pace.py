@@ -51,7 +51,7 @@ class Pace:
 
     def stages(self, run: Run, sample: Sample) -> Iterator[Stage]:
         """Fit each stage in turn, and yield it."""
-        n_classes, history = len(sample.classes), []
+        n_classes, history = len(sample.classes), list[Vector]()
         stage = Stage(
             np.full(n_classes, np.inf), np.full(n_classes, np.nan), np.ones(len(sample.mass))
         )

@@ -1,6 +1,6 @@
 """The five self-paced regularisers, which turn losses into sample weights.
 
-Each has a convex penalty ``f(s)``, and gives the ``s`` in [0, 1] that minimises ``s · loss + f(s)``.
+Each has a convex penalty ``f``, and gives the ``s`` in [0, 1] that minimises ``s · loss + f(s)``.
 A loss of 0 gets weight 1, and a loss of at least the *age* (λ) gets weight 0. Equation numbers
 are those of Liu et al. (2022). In a training loop of your own::
 
@@ -20,7 +20,7 @@ from splkit._typing import Vector
 
 
 class Regularizer(ABC):
-    """A regulariser. A subclass states its formulas for an age of 1; any other age rescales them."""
+    """The base class. A subclass states its formulas for an age of 1, and other ages scale them."""
 
     @abstractmethod
     def unit_penalty(self, weights: Vector) -> Vector:
@@ -104,7 +104,7 @@ class LogarithmicWeighting(Regularizer):
 
 @dataclass(frozen=True)
 class MixtureWeighting(Regularizer):
-    """Weight 1 up to ``plateau`` times the age, then falling as the loss's inverse (Eqs. 6 and 7)."""
+    """Weight 1 up to ``plateau`` times the age, then falling as 1 / loss (Eqs. 6 and 7)."""
 
     plateau: float = 1 / 6
 

@@ -43,12 +43,12 @@ class Sample(NamedTuple):
     """Distinct rows of ``X``, sorted by class, each with the total weight of its copies."""
 
     X: Features
-    index: Indexes
+    index: Indexes  # type: ignore[assignment]
     codes: Indexes
     mass: Vector
     classes: Labels
 
-    def reweighted(self, mass: Vector) -> "Sample":
+    def reweighted(self, mass: Any) -> "Sample":
         """Return the rows that still have mass."""
         kept = np.flatnonzero(mass > 0)
         return self._replace(index=self.index[kept], codes=self.codes[kept], mass=mass[kept])

@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from splkit._estimator.base import clone
 from splkit._estimator.sparse import Features
 from splkit._jit.threads import Team
 from splkit._jit.tiles import Kernel
@@ -38,7 +37,6 @@ class SvmLearner:
     @classmethod
     def like(cls, svc: SVC, sample: Sample, team: Team) -> "SvmLearner":
         """Return the learner with an SVC's settings, its ``gamma`` resolved once for all stages."""
-        svc = clone(svc).set_params(verbose=False)
         svc._check_parameters()
         return cls(svc._solver(sample.X, sample.index, sample.mass, team), svc.C)
 

@@ -54,5 +54,6 @@ def _scaling(solver: Solver, problem: Problem, X: Features, given: Any) -> str:
         return ""
     return (
         f"The likely cause is badly scaled {name_column(given, column)}, whose mean is "
-        f"{mean[column]:.3g} and standard deviation {variance[column] ** 0.5:.3g}: standardise the features."
+        f"{mean[column]:.3g} and standard deviation {variance[column] ** 0.5:.3g}: "
+        "standardise the features."
     )

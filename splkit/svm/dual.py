@@ -37,7 +37,7 @@ def cold(index: Indexes, signs: Vector, costs: Vector) -> Dual:
 
 def take(dual: Dual, part: Indexes | slice) -> Dual:
     """Return some of the variables. A slice shares memory with the whole."""
-    return Dual(*[array[part] for array in dual])
+    return Dual._make([array[part] for array in dual])
 
 
 def certificates(dual: Dual, bounds: Indexes) -> Matrix:

@@ -24,7 +24,7 @@ _WORTH_THREADS = 2e6  # Nanoseconds for the pairs' whole Gram matrices, of which
 class Problem(NamedTuple):
     """Training rows, sorted by class."""
 
-    index: Indexes
+    index: Indexes  # type: ignore[assignment]
     sizes: Indexes
     """The number of rows in each class."""
     costs: Vector

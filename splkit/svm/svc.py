@@ -254,7 +254,6 @@ class SVC(Classifier):
             kernel = resolve_kernel(
                 str(self.kernel), self.gamma, self.coef0, self.degree, features, index, weights
             )
-            self.gamma_ = kernel.gamma
         gram, tol, max_iter = Gram(features, index, kernel), float(self.tol), int(self.max_iter)
         return Solver(gram, team, tol, max_iter, self.cache_size, self.shrinking, self.verbose)
 
@@ -276,6 +275,8 @@ class SVC(Classifier):
     def _keep_model(self, solution: Solution, gram: Gram, samples: Any, features: Features) -> None:
         intercepts, self.n_iter_ = self._sign * solution.intercepts, solution.steps
         self.kkt_gap_, self.dual_objective_ = solution.gaps, solution.objectives
+        if self._is_built_in:
+            self.gamma_ = gram.kernel.gamma
         self.fit_status_ = int(solution.gaps.max() > self.tol)
 
         centres: Any
@@ -301,7 +302,7 @@ class SVC(Classifier):
     # Predicting
 
     def _in_parts(self, X: Any, task: Callable[[Features, Team], Any]) -> Any:
-        """Work through ``X`` a part at a time: with many classes, the pairs' decisions are large."""
+        """Work through ``X`` in parts: with many classes, the pairs' decisions are large."""
         self._require_fitted()
         if callable(self.kernel):
             samples = as_samples(X)

@@ -86,7 +86,7 @@ def test_the_callers_arrays_are_neither_changed_nor_kept(kind):
         (with_cell(X, (5, 2), -np.inf), y, "infinity at row 5, column 2"),
         (with_cell(X, (5, 2), 1e200), y, "too large to square"),
         (FRAME.assign(mass="heavy"), y, "column 'mass' of X holds 'heavy'"),
-        (FRAME.astype("Int64").mask(FRAME == X[0, 0]), y, "row 0, column 'age'"),
+        (FRAME.astype("Int64").mask(X[0, 0] == FRAME), y, "row 0, column 'age'"),
         (FRAME.assign(age=pd.Timestamp(0)), y, "column 'age'"),
         (np.ma.masked_greater(X, 0), y, "masked"),
         (X + 1j, y, "Complex"),
