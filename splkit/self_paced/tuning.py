@@ -38,6 +38,7 @@ def tuned_svm(training: Training, pace: Pace, C: float | None, gamma: float | No
     @functools.lru_cache(2)
     def solver(steps: int) -> Solver:
         gram = Gram(X, index, Kernel(RBF, first_gamma * _STEP**steps))
+        gram.tabulate(team)
         return Solver(gram, team, _TOL, certified=False)
 
     def learner(point: Point) -> SvmLearner:

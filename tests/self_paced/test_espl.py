@@ -17,6 +17,7 @@ from splkit import SVC, ESPLClassifier, SPLClassifier, find_label_issues
 from splkit.datasets import flip_labels
 from splkit.exceptions import ConvergenceWarning
 from splkit.self_paced import AdaptiveMixtureWeighting
+from splkit.svm.gram import Gram
 from tests.strategies import blobs
 
 both = pytest.mark.parametrize("kind", [SPLClassifier, ESPLClassifier])
@@ -224,6 +225,13 @@ def test_wide_sparse_input(estimator):
     columns = 2 * random.integers(30, size=(300, 8)) + y[:, None]
     X = sp.csr_matrix((np.ones(columns.size), columns.ravel(), 8 * np.arange(301)), (300, 5000))
     assert ESPLClassifier(estimator).fit(X, flip_labels(y, 0.1)).score(X, y) > 0.97
+
+
+def test_the_shared_kernel_table_changes_nothing_but_the_time(monkeypatch):
+    X, y = blobs(300, 400, 3, separation=5)
+    with_table = ESPLClassifier().fit(X, y).predict_proba(X)
+    monkeypatch.setattr(Gram, "tabulate", lambda self, team: None)
+    assert_allclose(ESPLClassifier().fit(X, y).predict_proba(X), with_table, atol=1e-3)
 
 
 def test_any_n_jobs_gives_the_same_bits():
