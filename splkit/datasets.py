@@ -72,11 +72,11 @@ def read_keel_folds(folder: str | os.PathLike[str]) -> list[Fold]:
         raise ValueError(
             f"{folder} must hold one series of *tra.dat and *tst.dat files, but has {series}."
         )
-    folds = []
-    for number in sorted({number for _, number, _ in files}):
+    folds, numbers = [], [number for _, number, _ in files]
+    for number in range(min(1, *numbers), max(numbers) + 1):
         paths = [files.get((series[0], number, part)) for part in ("tra", "tst")]
         if paths[0] is None or paths[1] is None:
-            raise ValueError(f"{paths[0] or paths[1]} lacks its tra or tst counterpart.")
+            raise ValueError(f"{folder} lacks the tra or the tst file of fold {number}.")
         training, test = read_keel(paths[0]), read_keel(paths[1])
         if training.feature_names != test.feature_names:
             raise ValueError(f"{paths[0]} and {paths[1]} declare different attributes.")
@@ -96,10 +96,13 @@ def flip_labels(y: Any, rate: float | Mapping[Any, float], random_state: Any = N
         raise ValueError(
             f"rate names {unknown}, which are not among the classes {classes.tolist()}."
         )
-    random, flipped = parameters.generator(random_state), labels.copy()
+    random, flipped, owed = parameters.generator(random_state), labels.copy(), 0.0
     for code, label in enumerate(classes.tolist()):
         rows = np.flatnonzero(codes == code)
-        count = round(parameters.number("rate", rates.get(label, 0), 0, 1) * len(rows))
+        due = parameters.number("rate", rates.get(label, 0), 0, 1) * len(rows)
+        # Rounding is carried over, or many small classes could all round down to no flips.
+        count = min(max(round(due + owed), math.floor(due)), math.ceil(due))
+        owed += due - count
         others = (code + random.integers(1, len(classes), count)) % len(classes)
         flipped[random.choice(rows, count, replace=False)] = classes[others]
     return flipped

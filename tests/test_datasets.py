@@ -101,18 +101,22 @@ def test_another_encoding_is_refused_by_name(tmp_path):
 
 
 def test_folds_come_in_numeric_order(write, tmp_path):
-    for fold in (10, 2, 1):
+    for fold in range(1, 12):
         write(CLEAN.replace("1.5", str(fold)), f"shop-10-{fold}tra.dat")
         write(CLEAN.replace("1.5", str(-fold)), f"shop-10-{fold}TST.DAT")
     firsts = [(fold.X_train[0, 0], fold.X_test[0, 0]) for fold in read_keel_folds(tmp_path)]
-    assert firsts == [(1, -1), (2, -2), (10, -10)]
+    assert firsts == [(fold, -fold) for fold in range(1, 12)]
+    for path in tmp_path.glob("shop-10-3*"):
+        path.unlink()
+    with pytest.raises(ValueError, match="of fold 3"):
+        read_keel_folds(tmp_path)
 
 
 def test_a_folder_that_is_not_one_series_of_pairs_is_refused(write, tmp_path):
     with pytest.raises(ValueError, match="one series"):
         read_keel_folds(tmp_path)
     write(CLEAN, "shop-5-1tra.dat")
-    with pytest.raises(ValueError, match="counterpart"):
+    with pytest.raises(ValueError, match="tst file of fold 1"):
         read_keel_folds(tmp_path)
     write(CLEAN.replace("size", "mass"), "shop-5-1tst.dat")
     with pytest.raises(ValueError, match="different attributes"):
@@ -127,6 +131,11 @@ def test_flips_hit_the_asked_share_of_each_class():
         assert_array_equal(flipped, flip_labels(y, rate))
     assert set(flip_labels(y, 1)[y == "a"]) == {"b", "c"}
     assert (flip_labels(y, 0.2, random_state=1) != flip_labels(y, 0.2)).any()
+
+
+def test_many_small_classes_still_get_their_flips():
+    y = np.repeat(np.arange(50), 5)
+    assert np.sum(flip_labels(y, 0.1) != y) == 25
 
 
 @pytest.mark.parametrize(("rate", "cause"), [(20, "from 0 to 1"), ({2: 0.1}, "not among")])

@@ -10,7 +10,7 @@ import numpy as np
 
 from splkit._estimator import parameters
 from splkit._estimator.inputs import as_features, as_weights, column_names
-from splkit._estimator.labels import as_labels
+from splkit._estimator.labels import as_labels, require_comparable
 from splkit._estimator.sparse import Features
 from splkit._jit.threads import Team
 from splkit._typing import Labels
@@ -35,8 +35,10 @@ class Classifier:
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy of ``predict(X)`` against ``y``."""
         predicted = self.predict(X)
-        right = predicted == as_labels(y, len(predicted))
-        return float(np.average(right, weights=as_weights(sample_weight, len(right))))
+        require_comparable(labels := as_labels(y, len(predicted)), predicted)
+        return float(
+            np.average(predicted == labels, weights=as_weights(sample_weight, len(labels)))
+        )
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters; if ``deep``, a nested estimator's too, as ``outer__inner``."""
@@ -121,7 +123,7 @@ class Classifier:
         before = self.__dict__
         try:
             self.__dict__ = {name: value for name, value in before.items() if name[-1] != "_"}
-            with self._team() as team:
+            with self._team() as team, np.errstate(under="ignore"):
                 yield team
         except BaseException:
             self.__dict__ = before

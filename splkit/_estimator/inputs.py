@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from splkit._estimator.sparse import Csr, Features, densified, is_scipy_sparse
-from splkit._typing import Labels, Matrix, Vector
+from splkit._typing import Indexes, Labels, Matrix, Vector
 
 _LARGEST = 1e150  # Squared distances must not overflow.
 _NARROW = 512  # Up to this many columns, sparse input is cheap to hold densely.
@@ -50,6 +50,8 @@ def as_floats(values: Any, name: str) -> Matrix:
     except ValueError as error:
         raise ValueError(f"The rows of {name} differ in length.") from error
     _refuse_complex(array, name)
+    if array.dtype.kind in "Mm":
+        raise TypeError(f"{name} holds dates or durations. Convert them to numbers first.")
     try:
         floats = array.astype(np.float64, order="C", copy=False)
     except (TypeError, ValueError) as error:
@@ -80,6 +82,11 @@ def require_non_negative(values: Vector, name: str) -> None:
         raise ValueError(
             f"{name} must be finite and not negative, but row {row} is {values.flat[row]}."
         )
+
+
+def take_rows(X: Any, rows: Indexes) -> Any:
+    """Return rows by position from an array, a CSR matrix or a data frame, in the same form."""
+    return getattr(X, "iloc", X)[rows]
 
 
 def column_names(X: Any) -> Labels | None:

@@ -77,6 +77,14 @@ def is_missing(labels: Labels) -> Mask:
     return np.array([same is not True and same is not np.True_ for same in reflexive], dtype=bool)
 
 
+def require_comparable(true: Labels, predicted: Labels) -> None:
+    """Refuse labels that could never equal the predictions, and would be scored as errors."""
+    if is_missing(true).any() or is_missing(predicted).any():
+        raise ValueError("A label is NaN or None. Drop the unlabelled rows before scoring.")
+    if isinstance(true[0], str) != isinstance(predicted[0], str):
+        raise ValueError("Of the true and the predicted labels, one is text and the other numbers.")
+
+
 def require_two_classes(classes: Labels, codes: Indexes, weights: Vector) -> Vector:
     """Return each class's total weight, which at least two classes must have."""
     totals = np.bincount(codes, weights, len(classes)).astype(np.float64)

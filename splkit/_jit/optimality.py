@@ -75,6 +75,6 @@ def fill_urges(dual: Dual, intercept: float, urges: Vector) -> None:
 def _if_movable(dual: Dual, k: int) -> tuple[float, float]:
     """Return a residual if its variable may rise, and if it may fall; else a losing infinity."""
     residual, beta = dual.residual[k], dual.beta[k]
-    return residual if beta < dual.upper[k] else -np.inf, residual if beta > dual.lower[
-        k
-    ] else np.inf
+    rising = residual if beta < dual.upper[k] else -np.inf
+    falling = residual if beta > dual.lower[k] else np.inf
+    return rising, falling

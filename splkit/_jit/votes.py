@@ -32,15 +32,17 @@ def tally(decisions: Matrix, margins: bool, scores: Matrix) -> None:
 
 
 @compiled
-def fill_narrowest_wins(decisions: Matrix, wins: Matrix) -> None:
-    """Write each class's least decision in its own favour, which is negative if it loses any."""
+def fill_narrowest_wins(decisions: Matrix, breadth: float, wins: Matrix) -> None:
+    """Write each class's least decision in its own favour, plus ``breadth`` times their mean."""
     n_classes = wins.shape[1]
+    sums = np.empty(n_classes)
     for r in range(len(decisions)):
         row, least, pair = decisions[r], wins[r], 0
-        least[:] = np.inf
+        least[:], sums[:] = np.inf, 0
         for i in range(n_classes):
-            own = least[i]
+            own, own_sum = least[i], sums[i]
             for j in range(i + 1, n_classes):
-                own, least[j] = min(own, row[pair]), min(least[j], -row[pair])
+                own, own_sum = min(own, row[pair]), own_sum + row[pair]
+                least[j], sums[j] = min(least[j], -row[pair]), sums[j] - row[pair]
                 pair += 1
-            least[i] = own
+            least[i] = own + breadth * own_sum / (n_classes - 1)

@@ -12,10 +12,11 @@ import numpy as np
 from splkit._estimator import parameters
 from splkit._estimator.base import clone
 from splkit._estimator.folds import stratified_folds
+from splkit._estimator.inputs import take_rows
 from splkit._estimator.labels import as_labels, encode
 from splkit._estimator.sparse import is_scipy_sparse
 from splkit._typing import Indexes, Matrix, Vector
-from splkit.datasets import Fold
+from splkit.datasets import Fold, KeelData
 from splkit.evaluation import ranking
 from splkit.evaluation.metrics import accuracy, f_measure, g_mean, minority
 
@@ -88,8 +89,9 @@ def compare(
     executor : concurrent.futures.Executor or None
         Runs the fits. By default they run here, one at a time.
     """
-    if not estimators or not datasets:
-        raise ValueError("compare needs at least one estimator and one data set.")
+    for name, named in (("estimators", estimators), ("datasets", datasets), ("metrics", metrics)):
+        if not (isinstance(named, Mapping) and named) and (name, named) != ("metrics", None):
+            raise TypeError(f"{name} must be a dict by name, with at least one entry.")
     cv, random = parameters.integer("cv", cv, 2), parameters.generator(random_state)
     splits = [_folds(name, data, cv, random) for name, data in datasets.items()]
     scorers = [dict(metrics or _default_metrics(folds[0])) for folds in splits]
@@ -126,6 +128,7 @@ def _folds(name: str, data: Any, cv: int, random: np.random.Generator) -> list[C
         and all(isinstance(fold, tuple) and len(fold) == 4 for fold in data)
     ):
         return [functools.partial(Fold, *fold) for fold in data]
+    data = data[:2] if isinstance(data, KeelData) else data
     if not isinstance(data, Sequence) or len(data) != 2:
         raise ValueError(
             f"Data set {name!r} must be (X, y), or a list of (X_train, y_train, X_test, y_test)."
@@ -140,12 +143,8 @@ def _folds(name: str, data: Any, cv: int, random: np.random.Generator) -> list[C
 
 
 def _split(X: Any, y: Any, folds: Indexes, fold: int) -> Fold:
-    rows, training, test = (
-        getattr(X, "iloc", X),
-        np.flatnonzero(folds != fold),
-        np.flatnonzero(folds == fold),
-    )
-    return Fold(rows[training], y[training], rows[test], y[test])
+    training, test = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+    return Fold(take_rows(X, training), y[training], take_rows(X, test), y[test])
 
 
 def _default_metrics(fold: Callable[[], Fold]) -> dict[str, Metric]:

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from splkit._estimator.labels import as_labels, is_missing
+from splkit._estimator.labels import as_labels, require_comparable
 from splkit._typing import Indexes, Labels, Vector
 
 
@@ -66,10 +66,7 @@ def _count(y_true: Any, y_pred: Any) -> _Counts:
             f"y_true and y_pred need the same length, above 0; got {len(y_true)} and {len(y_pred)}."
         )
     true, predicted = as_labels(y_true, len(y_true)), as_labels(y_pred, len(y_true))
-    if is_missing(true).any() or is_missing(predicted).any():
-        raise ValueError("A label is NaN or None. Drop the unlabelled rows before scoring.")
-    if isinstance(true[0], str) != isinstance(predicted[0], str):
-        raise ValueError("One of y_true and y_pred holds text, and the other numbers.")
+    require_comparable(true, predicted)
     classes, codes = np.unique(np.concatenate([true, predicted]), return_inverse=True)
     true, predicted = np.split(codes, 2)
     tallies = (

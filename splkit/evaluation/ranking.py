@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from splkit._estimator import parameters
+from splkit._estimator.bisection import bisect
 from splkit._estimator.inputs import as_matrix
 from splkit._typing import Matrix
 
@@ -44,6 +45,8 @@ def friedman(scores: Any) -> Friedman:
     statistic = (n_sets - 1) * between / (1 - between) if between < 1 else math.inf
     freedom = n_classifiers - 1
     p_value = _incomplete_beta(freedom * (n_sets - 1) / 2, freedom / 2, 1 - between)
+    if between >= 1:  # The F statistic breaks down. The chance of such agreement is known exactly.
+        p_value = math.exp((1 - n_sets) * math.lgamma(n_classifiers + 1))
     return Friedman(n_sets * freedom * between, statistic, p_value)
 
 
@@ -59,9 +62,8 @@ def _incomplete_beta(a: float, b: float, x: float) -> float:
     """Return the Beta(a, b) distribution function, by its hypergeometric series."""
     if x <= 0:
         return 0.0
-    if x > (a + 1) / (
-        a + b + 2
-    ):  # The series converges slowly here, and fast for the mirror image.
+    # Past this point the series converges slowly, and that of the mirror image fast.
+    if x > (a + 1) / (a + b + 2):
         return 1 - _incomplete_beta(b, a, 1 - x)
     series, term, k = 0.0, 1.0, 0
     while term > 1e-17 * series:
@@ -74,11 +76,11 @@ def _normal_range_quantile(level: float, count: int) -> float:
     """Return a quantile of the range of ``count`` standard normal draws."""
     grid, step = np.linspace(-9, 9, 181, retstep=True)
     density, erf = np.exp(-(grid**2) / 2) / math.sqrt(2 * math.pi), np.vectorize(math.erf)
-    low, high = 0.0, 16.0
-    for _ in range(45):
-        width = (low + high) / 2
+
+    def too_wide(width: float) -> bool:
         # One draw is the least, and every other lies within the width above it.
         inside = (erf((grid + width) / math.sqrt(2)) - erf(grid / math.sqrt(2))) / 2
-        chance = count * step * np.sum(density * inside ** (count - 1))
-        low, high = (width, high) if chance < level else (low, width)
-    return width
+        return bool(count * step * np.sum(density * inside ** (count - 1)) > level)
+
+    with np.errstate(under="ignore"):
+        return float(bisect(too_wide, 0.0, 16.0, 45))

@@ -11,7 +11,7 @@ from splkit._jit.lanes import lane_count
 from splkit._jit.layout import TABLE, WIDE, Rows
 from splkit._jit.sums import Weights
 from splkit._jit.threads import Team
-from splkit._jit.tiles import RBF, Kernel
+from splkit._jit.tiles import POLY, RBF, Kernel
 from splkit._typing import Indexes, Matrix, Vector
 from splkit.geometry.basis import Basis
 from splkit.geometry.encoding import Encoding, encode
@@ -82,6 +82,8 @@ class Expansion:
                 basis.add_sums(rows, index, weights, outputs[part], team)
             if errors is not None:
                 errors[part] = fragility * rbf_roughness(self._steepest.gamma, rows)
+        if self.kernel.kind == POLY and not np.isfinite(outputs).all():
+            raise ValueError("The polynomial kernel overflows: some rows of X are far too large.")
         return outputs, errors
 
     @cached_property

@@ -13,10 +13,9 @@ from splkit._estimator.sparse import Features
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Labels, Matrix
 from splkit.exceptions import ConvergenceWarning
-from splkit.geometry.distinct import distinct_rows
 from splkit.self_paced import regularizers
-from splkit.self_paced.held_out import Training
-from splkit.self_paced.learner import Learner, Models
+from splkit.self_paced.held_out import Training, observations
+from splkit.self_paced.learner import Learner, Models, Run
 from splkit.self_paced.other_learner import OtherLearner
 from splkit.self_paced.pace import PACES, Pace, Stage
 from splkit.self_paced.sample import SCALINGS, Sample, fit_scaler
@@ -57,32 +56,27 @@ class SelfPaced(Classifier):
         self.classes_, codes = encode(as_labels(y, len(features)))
         weights = as_weights(sample_weight, len(features))
         if is_native(self.estimator):
-            class_weight = resolve_class_weight(
-                self.estimator.class_weight, self.classes_, codes, weights
-            )
-            weights = weights * class_weight[codes]
+            given = resolve_class_weight(self.estimator.class_weight, self.classes_, codes, weights)
+            weights = weights * (given[codes] > 0)
         has_weight = require_two_classes(self.classes_, codes, weights) > 0
         self._weighted_classes = np.flatnonzero(has_weight)
         codes = np.where(has_weight, np.cumsum(has_weight) - 1, -1)[codes]
 
-        distinct = distinct_rows(features, np.flatnonzero(weights), codes)
+        distinct, leaders = observations(features, np.flatnonzero(weights), codes)
         index, mass = distinct.index, distinct.total(weights)
         self._scaler = fit_scaler(self.scaling, features, index, mass)
         sample = Sample(
             self._scaled(features), index, codes[index], mass, self.classes_[has_weight]
         )
-        return Training(
-            sample, distinct, codes, weights, parameters.generator(self.random_state), team
-        )
+        places, random = distinct.runs(len(codes)), parameters.generator(self.random_state)
+        return Training(sample, leaders, codes, places, random, team)
 
     def _learner(self, training: Training, pace: Pace) -> Learner:
         if self.estimator is None:
-            C, gamma = (
-                None if (value := getattr(self, name)) is None else parameters.positive(name, value)
-                for name in ("C", "gamma")
-            )
+            C = None if self.C is None else parameters.positive("C", self.C)
+            gamma = None if self.gamma is None else parameters.positive("gamma", self.gamma)
             learner = tuned_svm(training, pace, C, gamma)
-            self.C_, self.gamma_ = learner.C, learner.solver.gram.kernel.gamma
+            self.C_, self.gamma_ = float(learner.prices[0]), learner.solver.gram.kernel.gamma
             self._report(f"C = {self.C_:g}, gamma = {self.gamma_:.3g}")
             return learner
         if self.C is not None or self.gamma is not None:
@@ -93,17 +87,21 @@ class SelfPaced(Classifier):
             return SvmLearner.like(self.estimator, training.sample, training.team)
         return OtherLearner(self.estimator)
 
-    def _run(self, learner: Learner, pace: Pace, training: Training, X: Any) -> Models:
-        """Run the pace on all the rows, and record its stages. ``X`` is as the user gave it."""
-        run, runs = learner.start(training.sample), training.distinct.runs(len(training.codes))
+    def _run(self, learner: Learner, pace: Pace, training: Training) -> Run:
+        """Run the pace on all the rows, and record its stages."""
+        run = learner.start(training.sample)
         self.stages_: list[Stage] = []
         for number, (age, beta, weights) in enumerate(pace.stages(run, training.sample)):
             age, beta = self._widened(np.array([age, beta]), np.nan)
-            self.stages_.append(Stage(age, beta, np.append(weights, 0)[runs]))
+            self.stages_.append(Stage(age, beta, np.append(weights, 0)[training.places]))
             self._report(f"stage {number}: {len(self.stages_[-1].selected):,} rows selected")
+        return run
+
+    def _keep(self, run: Run, X: Any) -> None:
+        """Keep a run's stages, with a warning if any did not converge on the user's ``X``."""
+        self._models = run.models()
         if isinstance(run, SvmRun) and (complaint := run.complaint(X)):
             warnings.warn(ConvergenceWarning(complaint), stacklevel=3)
-        return run.models()
 
     def _report(self, progress: str) -> None:
         if self.verbose:

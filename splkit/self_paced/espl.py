@@ -9,20 +9,19 @@ import numpy as np
 from splkit._estimator import parameters
 from splkit._estimator.base import only_if
 from splkit._estimator.sparse import Features
-from splkit._typing import Labels, Matrix, Vector
+from splkit._typing import Labels, Matrix
+from splkit.self_paced.audit import audit
 from splkit.self_paced.base import SelfPaced
 from splkit.self_paced.held_out import Split, Training
 from splkit.self_paced.learner import rough_scores
-from splkit.self_paced.noise import NoiseModel, fit_each_prefix, softmax
-from splkit.self_paced.other_learner import require_classifier, shuffled
+from splkit.self_paced.noise import fit_each_prefix, fit_temperature, softmax
+from splkit.self_paced.other_learner import require_classifier
 from splkit.self_paced.stacking import STACK_METHODS, fit_stacks
 from splkit.svm import SVC
 
 # Heavier class weights let a flipped minority outvote the majority around it, so past this
 # balance only the threshold moves.
 _HEAVIEST_BALANCE = 0.5
-# A row's own label pulls the full run towards it, but the folds' runs saw fewer rows.
-_TRUST_IN_FULL_RUN = 0.6
 
 
 class ESPLClassifier(SelfPaced):
@@ -40,7 +39,8 @@ class ESPLClassifier(SelfPaced):
     regularizer : {"adaptive", "hard", "linear", "logarithmic", "mixture"} or object
         Turns losses into weights. An object needs a method ``weights(losses, age)``.
     balance : float from 0 to 1
-        0 aims at the best accuracy, and 1 at the best balanced accuracy.
+        0 aims at the best accuracy, and 1 at the best balanced accuracy. A ``final_estimator`` sets
+        its own threshold, so give it a ``class_weight`` to go past 0.5.
     C, gamma : float or None
         Settings of the default SVM, on the scaled features. None chooses them.
     scaling : {"robust", "standard"} or None
@@ -141,26 +141,28 @@ class ESPLClassifier(SelfPaced):
                 self._learner(training, pace),
                 training.splits(n_folds) if n_folds else [],
             )
-            jobs: list[Any] = [functools.partial(self._run, learner, pace, training, X)]
+            jobs: list[Any] = [functools.partial(self._run, learner, pace, training)]
             jobs += [functools.partial(split.scores, learner, pace, team) for split in splits]
-            self._models, *held_out = training.together(learner, jobs)
-            self._report("stacking the stages")
+            run, *held_out = training.together(learner, jobs)
+            self._keep(run, X)
 
-            scores = self._fair_scores(training, splits, held_out)
-            rows = training.distinct.members[shuffled(len(training.distinct.members))]
-            kept, codes, weights = (
-                scores.take(rows, axis=2),
-                training.codes[rows],
-                training.weights[rows],
-            )
-            levels = list(fit_each_prefix(kept, codes, weights))
+            self._report("stacking the stages")
+            sample, scores = training.sample, self._fair_scores(training, splits, held_out)
+            levels = list(fit_each_prefix(scores, sample.codes, sample.shares))
             self._levels = [level.tilted(balance) for level in levels]
-            self._blend, self._stacks = self._models.blend(levels[-1].weights), None
-            self._audit(levels[-1].wary(), scores, training)
+            self._blend = self._models.blend(levels[-1].weights)
+            self._temperature = fit_temperature(
+                levels[-1].logits(scores), sample.codes, sample.shares
+            )
+            self._stacks = None
             if self.final_estimator is not None:
-                self._stacks = fit_stacks(
-                    self.final_estimator, method, kept, self._labels(codes), weights
-                )
+                self._stacks = fit_stacks(self.final_estimator, method, scores, sample)
+
+            self.mislabel_proba_, suggested = audit(levels[-1], self._models, scores, training)
+            self.suggested_labels_ = self._labels(suggested)
+            self.noise_rate_ = float(
+                np.average(self.mislabel_proba_[sample.index], weights=sample.mass)
+            )
         return self
 
     def predict(self, X: Any) -> Labels:
@@ -181,7 +183,7 @@ class ESPLClassifier(SelfPaced):
 
     @only_if(lambda self: self._offers("predict_proba"), "final_estimator has none")
     def predict_proba(self, X: Any) -> Matrix:
-        """Return the probabilities of the true class, which ``balance`` tilts towards rare ones."""
+        """Return class probabilities, which ``balance`` tilts towards the rare classes."""
         queries = self._queries(X)
         if self._stacks:
             return self._widened(
@@ -204,28 +206,18 @@ class ESPLClassifier(SelfPaced):
         return self.final_estimator is None or hasattr(self.final_estimator, method)
 
     def _logits(self, queries: Features) -> Matrix:
-        return self._scores(self._blend, queries)[0] + self._levels[-1].bias[:, None]
+        scores = self._scores(self._blend, queries)[0]
+        return self._temperature * (scores + self._levels[-1].bias[:, None])
 
     def _fair_scores(
         self, training: Training, splits: list[Split], held_out: list[Matrix]
     ) -> Matrix:
-        """Return each stage's scores of every row: from the run that left it out, if one did."""
-        X, classes = training.sample.X, training.sample.classes
-        scores, seen = np.empty((len(self.stages_), len(classes), len(X))), np.ones(len(X), bool)
+        """Return the stages' scores of the sample: from the run that left a row out, if any did."""
+        X, index, _, _, classes = training.sample
+        scores = np.empty((len(self.stages_), len(classes), len(index)))
+        seen = np.ones(len(index), dtype=bool)
         for split, part in zip(splits, held_out, strict=True):
             scores[:, :, split.held], seen[split.held] = part, False
-        if len(rows := np.flatnonzero(seen)):
-            scores[:, :, rows] = rough_scores(self._models, X[rows], training.team)
+        if seen.any():
+            scores[:, :, seen] = rough_scores(self._models, X[index[seen]], training.team)
         return scores
-
-    def _audit(self, model: NoiseModel, fair_scores: Matrix, training: Training) -> None:
-        """Judge each training row's label. One of a class that had no weight cannot be judged."""
-        codes, fair = training.codes, model.logits(fair_scores)
-        blend = self._models.blend(model.weights)
-        full = rough_scores(blend, training.sample.X, training.team)[0] + model.bias[:, None]
-        others = model.posterior(fair + _TRUST_IN_FULL_RUN * (full - fair), codes)
-        others[codes, np.arange(len(codes))] = 0
-        self.mislabel_proba_: Vector = np.where(codes < 0, 0, np.minimum(others.sum(axis=0), 1))
-        others[codes, np.arange(len(codes))] = -1
-        self.suggested_labels_ = self._labels(others.argmax(axis=0))
-        self.noise_rate_ = float(np.average(self.mislabel_proba_, weights=training.weights))

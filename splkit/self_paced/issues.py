@@ -11,14 +11,19 @@ from splkit.self_paced.espl import ESPLClassifier
 
 
 def find_label_issues(
-    X: Any, y: Any, *, threshold: float = 0.5, classifier: ESPLClassifier | None = None
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    *,
+    threshold: float = 0.5,
+    classifier: ESPLClassifier | None = None,
 ) -> dict[str, Labels]:
     """Return the suspect rows, worst first, as columns that ``pandas.DataFrame`` accepts.
 
     Parameters
     ----------
-    X, y
-        The rows and their labels.
+    X, y, sample_weight
+        The rows, their labels and their weights.
     threshold : float from 0 to 1
         The least chance of being wrong for which a row is listed. 0 ranks every row.
     classifier : ESPLClassifier or None
@@ -35,7 +40,7 @@ def find_label_issues(
             f"classifier must be an ESPLClassifier, such as ESPLClassifier({classifier!r})."
         )
     model = ESPLClassifier() if classifier is None else clone(classifier)
-    proba = model.fit(X, y).mislabel_proba_
+    proba = model.fit(X, y, sample_weight).mislabel_proba_
     rows = np.argsort(-proba, kind="stable")[: np.count_nonzero(proba >= threshold)]
     return {
         "row": rows,

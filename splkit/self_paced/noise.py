@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from splkit._estimator.bisection import bisect
 from splkit._typing import Indexes, Matrix, Vector
 
 # Stages are nearly collinear and noisy labels say little, so each part has a prior.
@@ -17,7 +18,9 @@ _WEIGHT_PRIOR = 1 / 3
 _BIAS_PRIOR = 4.0
 _PSEUDO_ROWS = 50.0  # Each class's flips are shrunk towards the pooled rate by this many rows.
 _FIRST_RATE, _RATE_RANGE = 0.1, (1e-4, 0.49)
+# Stopping early is a prior too: left to converge, EM may explain flips as overlap.
 _FIRST_ROUNDS, _ROUNDS = 6, 2
+_SHARPEST, _HALVINGS = 1.5, 7
 
 
 class NoiseModel(NamedTuple):
@@ -38,18 +41,9 @@ class NoiseModel(NamedTuple):
         """Return the model for classes of more even size: at a balance of 1, of equal size."""
         return self._replace(bias=self.bias - balance * np.log(self.prior))
 
-    def wary(self) -> "NoiseModel":
-        """Return the model with half its weight moved to the first stage, for judging labels.
-
-        Later stages have dropped the hard rows, so they are too sure that those are wrong.
-        """
-        weights = self.weights / 2
-        weights[0] += weights.sum()
-        return self._replace(weights=weights)
-
-    def posterior(self, logits: Matrix, codes: Indexes) -> Matrix:
+    def posterior(self, proba: Matrix, codes: Indexes) -> Matrix:
         """Return the true class's probabilities, given also the label."""
-        joint = softmax(logits) * self.flips[:, codes]
+        joint = proba * self.flips[:, codes]
         return joint / joint.sum(axis=0)
 
 
@@ -73,12 +67,24 @@ def fit_each_prefix(scores: Matrix, codes: Indexes, mass: Vector) -> Iterator[No
         yield model
 
 
+def fit_temperature(logits: Matrix, codes: Indexes, mass: Vector) -> float:
+    """Return the factor on held-out logits that best predicts the labels as they were given.
+
+    The model explains classes that overlap as flips too, which would make it far too sure.
+    """
+    own = logits[codes, np.arange(len(codes))]
+
+    def too_sure(factor: float) -> bool:
+        return bool(np.sum(mass * ((softmax(factor * logits) * logits).sum(axis=0) - own)) > 0)
+
+    return float(bisect(too_sure, 0.0, _SHARPEST, _HALVINGS))
+
+
 def _improve(model: NoiseModel, scores: Matrix, codes: Indexes, mass: Vector) -> NoiseModel:
     """Take one round of EM, with a single Newton step for the softmax."""
     n_stages, n_classes, _ = scores.shape
     proba = softmax(model.logits(scores))
-    truth = proba * model.flips[:, codes]
-    truth *= mass / truth.sum(axis=0)
+    truth = model.posterior(proba, codes) * mass
 
     counts = np.array([np.bincount(codes, row, n_classes) for row in truth])
     rate = float(np.clip(1 - counts.trace() / mass.sum(), *_RATE_RANGE))

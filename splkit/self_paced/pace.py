@@ -51,10 +51,8 @@ class Pace:
 
     def stages(self, run: Run, sample: Sample) -> Iterator[Stage]:
         """Fit each stage in turn, and yield it."""
-        n_classes, history = len(sample.classes), list[Vector]()
-        stage = Stage(
-            np.full(n_classes, np.inf), np.full(n_classes, np.nan), np.ones(len(sample.mass))
-        )
+        history: list[Vector] = []
+        stage = _unpaced(sample)
         for share in [None, *np.linspace(1, _FIRST_SHARE, self.n_stages)[::-1]]:
             if share is not None:
                 # Averaging over the stages keeps one stage's mistakes from confirming themselves.
@@ -64,9 +62,8 @@ class Pace:
             yield stage
 
     def _next(self, losses: Vector, share: float, sample: Sample) -> Stage:
-        n_classes = len(sample.classes)
-        stage = Stage(np.full(n_classes, np.nan), np.full(n_classes, np.nan), np.empty(len(losses)))
-        bounds = np.searchsorted(sample.codes, np.arange(n_classes + 1))
+        stage = _unpaced(sample)
+        bounds = np.searchsorted(sample.codes, np.arange(len(sample.classes) + 1))
         classes = [slice(*ends) for ends in pairwise(bounds) if ends[0] < ends[1]]
         for rows in classes if self.per_class else [slice(None)]:
             mass, codes = sample.mass[rows], sample.codes[rows]
@@ -81,9 +78,8 @@ class Pace:
         stage.weights[losses <= _NO_LOSS] = 1
 
         # A hard class must not vanish: its easiest rows stay in.
-        kept = sample.totals(sample.mass * stage.weights) >= _RESCUED * share * sample.totals(
-            sample.mass
-        )
+        fewest = _RESCUED * share * sample.totals(sample.mass)
+        kept = sample.totals(sample.mass * stage.weights) >= fewest
         for rows in classes:
             if not kept[sample.codes[rows.start]]:
                 easiest = losses[rows] <= _quantile(
@@ -102,6 +98,11 @@ class Pace:
         power = min(_CLASS_WEIGHT_POWER * self.balance * (1 - sizes.min() / sizes.mean()), 1)
         tilted = weights * sizes[sample.codes] ** -power
         return tilted * (weights.sum() / tilted.sum())
+
+
+def _unpaced(sample: Sample) -> Stage:
+    ages = np.full(len(sample.classes), np.inf)
+    return Stage(ages, np.full(len(ages), np.nan), np.ones(len(sample.mass)))
 
 
 def _quantile(values: Vector, mass: Vector, share: float) -> float:

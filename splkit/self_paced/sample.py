@@ -40,7 +40,7 @@ def fit_scaler(scaling: str | None, X: Features, index: Indexes, mass: Vector) -
 
 
 class Sample(NamedTuple):
-    """Distinct rows of ``X``, sorted by class, each with the total weight of its copies."""
+    """The observations in ``X``, sorted by class, each with the total weight of its copies."""
 
     X: Features
     index: Indexes  # type: ignore[assignment]
@@ -48,10 +48,14 @@ class Sample(NamedTuple):
     mass: Vector
     classes: Labels
 
-    def reweighted(self, mass: Any) -> "Sample":
-        """Return the rows that still have mass."""
-        kept = np.flatnonzero(mass > 0)
-        return self._replace(index=self.index[kept], codes=self.codes[kept], mass=mass[kept])
+    @property
+    def shares(self) -> Vector:
+        """The mass, scaled to a mean of 1: however heavy a row is, it is one observation."""
+        return self.mass / self.mass.mean()
+
+    def take(self, rows: Any) -> "Sample":
+        """Return some of the rows, by their places or by a mask."""
+        return self._replace(index=self.index[rows], codes=self.codes[rows], mass=self.mass[rows])
 
     def totals(self, values: Vector | None = None) -> Any:
         """Sum a value per row over each class. By default, count the rows."""

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from splkit._estimator.base import clone
-from splkit._typing import Labels, Matrix, Vector
-from splkit.self_paced.other_learner import takes_weights
+from splkit._typing import Matrix
+from splkit.self_paced.other_learner import shuffled, takes_weights
+from splkit.self_paced.sample import Sample
 
 STACK_METHODS = ("scores", "labels")
 
@@ -25,18 +26,22 @@ class Stack:
         return getattr(self.classifier, name)(_features(scores[: self.n_stages], self.method))
 
 
-def fit_stacks(
-    estimator: Any, method: str, scores: Matrix, labels: Labels, weights: Vector
-) -> list[Stack]:
+def fit_stacks(estimator: Any, method: str, scores: Matrix, sample: Sample) -> list[Stack]:
     """Fit a copy of an estimator to the first stage, to the first two, and so on."""
-    options = {} if (weights == 1).all() else {"sample_weight": weights}
-    if options and not takes_weights(estimator):
-        raise TypeError(
-            f"The rows have weights, but {type(estimator).__name__}.fit has no sample_weight."
-        )
+    name, rows = type(estimator).__name__, shuffled(len(sample.mass))
+    options = {"sample_weight": sample.mass[rows]}
+    if not takes_weights(estimator):
+        if (sample.mass % 1).any():
+            raise TypeError(f"{name}.fit has no sample_weight, so weights must be whole numbers.")
+        rows, options = np.repeat(rows, sample.mass[rows].astype(np.int64)), {}
+    scores, labels = scores[:, :, rows], sample.classes[sample.codes[rows]]
     stacks = [Stack(clone(estimator), count + 1, method) for count in range(len(scores))]
     for stack in stacks:
         stack.classifier.fit(_features(scores[: stack.n_stages], method), labels, **options)
+        if not hasattr(stack.classifier, "classes_"):
+            raise TypeError(
+                f"final_estimator must be a classifier, but a fitted {name} has no classes_."
+            )
     return stacks
 
 

@@ -15,10 +15,12 @@ from splkit.self_paced.sample import Sample
 from splkit.svm.decisions import narrowest_wins, pair_expansion
 from splkit.svm.diagnosis import explain
 from splkit.svm.pairs import PairSolver, Problem, Solution
+from splkit.svm.settings import resolve_class_weight
 from splkit.svm.solver import Solver
 from splkit.svm.svc import SVC
 
 _DECISIONS_AT_ONCE = 2**20
+_BREADTH = 2.0
 
 
 def is_native(estimator: Any) -> bool:
@@ -31,14 +33,18 @@ class SvmLearner:
     """A solver, whose Gram matrix serves every stage, fold and pair of classes."""
 
     solver: Solver
-    C: float
+    prices: Vector
+    """Each class's ``C``."""
     releases_gil: ClassVar[bool] = True
 
     @classmethod
     def like(cls, svc: SVC, sample: Sample, team: Team) -> "SvmLearner":
         """Return the learner with an SVC's settings, its ``gamma`` resolved once for all stages."""
         svc._check_parameters()
-        return cls(svc._solver(sample.X, sample.index, sample.mass, team), svc.C)
+        class_weight = resolve_class_weight(
+            svc.class_weight, sample.classes, sample.codes, sample.mass
+        )
+        return cls(svc._solver(sample.X, sample.index, sample.mass, team), svc._cost * class_weight)
 
     def start(self, sample: Sample) -> "SvmRun":
         return SvmRun(self, sample)
@@ -49,12 +55,13 @@ class SvmRun:
 
     def __init__(self, learner: SvmLearner, sample: Sample) -> None:
         self._learner, self._sample = learner, sample
-        self._problem = Problem(sample.index, sample.totals(), learner.C * sample.mass)
+        self._prices = learner.prices[sample.codes]
+        self._problem = Problem(sample.index, sample.totals(), self._prices * sample.mass)
         self._pairs = PairSolver(learner.solver, self._problem)
         self._solutions: list[Solution] = []
 
     def fit(self, weights: Vector) -> Vector:
-        solution, margins = self._pairs.resolve(weights * self._learner.C)
+        solution, margins = self._pairs.resolve(weights * self._prices)
         self._solutions.append(solution)
         return margins.min(axis=0)
 
@@ -69,7 +76,7 @@ class SvmRun:
         coefficients = np.array([solution.coefficients for solution in self._solutions])
         intercepts = np.array([solution.intercepts for solution in self._solutions])
         used, sample, gram = coefficients.any(axis=(0, 1)), self._sample, self._learner.solver.gram
-        centres, sizes = sample.X[sample.index[used]], sample.reweighted(used).totals()
+        centres, sizes = sample.X[sample.index[used]], sample.take(used).totals()
         return SvmModels(
             gram.kernel, centres, sizes, coefficients[:, :, used], intercepts, gram.origin
         )
@@ -79,7 +86,8 @@ class SvmRun:
 class SvmModels:
     """Stages over the same centres, which one kernel pass evaluates together.
 
-    A class scores half the narrowest of its one-vs-one wins, or its widest defeat.
+    A class scores half its narrowest one-vs-one win, or its widest defeat. That saturates for
+    any class that loses, so its mean decision is added to tell near classes from far ones.
     """
 
     kernel: Kernel
@@ -107,6 +115,7 @@ class SvmModels:
     def _scores(self, X: Features, team: Team, exact: bool) -> tuple[Matrix, Vector]:
         (n_stages, n_pairs), n_classes = self.intercepts.shape, len(self.sizes)
         scores, errors = np.empty((len(X), n_stages, n_classes)), np.zeros(len(X))
+        breadth = _BREADTH * (n_classes - 2) / (n_classes - 1)
         step = max(_DECISIONS_AT_ONCE // self.intercepts.size, 1)
         for start in range(0, len(X), step):
             part = slice(start, start + step)
@@ -114,8 +123,8 @@ class SvmModels:
                 decisions = self._expansion(X[part], team)
             else:
                 decisions, bound = self._expansion.estimate(X[part], team)
-                errors[part] = 0 if bound is None else bound / 2
-            wins = narrowest_wins(decisions.reshape(-1, n_pairs), n_classes)
+                errors[part] = 0 if bound is None else bound * (1 + breadth) / 2
+            wins = narrowest_wins(decisions.reshape(-1, n_pairs), n_classes, breadth)
             scores[part] = wins.reshape(-1, n_stages, n_classes) / 2
         return scores.transpose(1, 2, 0), errors
 

@@ -32,7 +32,7 @@ _TOL = 0.05  # Stages are averaged, so each may be rough.
 
 def tuned_svm(training: Training, pace: Pace, C: float | None, gamma: float | None) -> SvmLearner:
     """Return the RBF SVM whose first stage does best on held-out rows. Given settings stay."""
-    (X, index, _, mass, _), team = training.sample, training.team
+    (X, index, codes, mass, classes), team = training.sample, training.team
     first_gamma = gamma or _FIRST_GAMMA * scale_gamma(X, index, mass)
 
     @functools.lru_cache(2)
@@ -42,12 +42,14 @@ def tuned_svm(training: Training, pace: Pace, C: float | None, gamma: float | No
         return Solver(gram, team, _TOL, certified=False)
 
     def learner(point: Point) -> SvmLearner:
-        return SvmLearner(solver(point[0]), C or _FIRST_C * _STEP ** point[1])
+        price = C or _FIRST_C * _STEP ** point[1] / mass.mean()
+        return SvmLearner(solver(point[0]), np.full(len(classes), price))
 
     moves = [move for move, given in (((1, 0), gamma), ((0, 1), C)) if given is None]
     if not (splits := training.splits(_FOLDS) if moves else []):
         return learner((0, 0))
-    splits = splits[: math.ceil(_ENOUGH_HELD_OUT / len(splits[0].held))]
+    enough = _ENOUGH_HELD_OUT / min(len(classes) - 1, 2)  # More classes make a row say more.
+    splits = splits[: math.ceil(enough / len(splits[0].held))]
     held, unpaced = np.concatenate([split.held for split in splits]), replace(pace, n_stages=0)
 
     def margins_at(points: list[Point]) -> list[Vector]:
@@ -58,10 +60,10 @@ def tuned_svm(training: Training, pace: Pace, C: float | None, gamma: float | No
             for split in splits
         ]
         scores = np.concatenate(training.together(learners[0], jobs), axis=2)[0]
-        return [margins(each, training.codes[held]) for each in np.hsplit(scores, len(points))]
+        return [margins(each, codes[held]) for each in np.hsplit(scores, len(points))]
 
-    weights = training.weights[held] / training.weights[held].mean()
-    guessing = 1 - np.bincount(training.codes[held], weights).max() / len(held)
+    weights = mass[held] / mass[held].mean()
+    guessing = 1 - np.bincount(codes[held], weights).max() / len(held)
     return learner(_climb(margins_at, weights, moves, guessing))
 
 

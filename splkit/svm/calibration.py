@@ -1,11 +1,12 @@
 """Class probabilities from one-vs-one decisions.
 
-Each pair's log-odds is its decision times a slope, with one slope for each sign. Platt's sigmoid
-has an intercept instead, which moves the point of even odds off the decision boundary.
+Each pair's log-odds has its decision's sign, and a size of ``slope · |decision| + jump``, with its
+own slope and jump on each side. Platt's sigmoid would move even odds off the decision boundary.
 """
 
 import numpy as np
 
+from splkit._estimator.bisection import bisect
 from splkit._estimator.folds import stratified_folds
 from splkit._typing import Indexes, Mask, Matrix, Vector
 from splkit.svm.dual import cold, signed_decisions
@@ -13,23 +14,25 @@ from splkit.svm.pairs import Problem, members, pairs, pairs_of_each_class
 from splkit.svm.solver import Solver
 
 _FOLDS = 5
-_SLOPES = (1e-2, 1e3)  # Always positive, so that the odds agree with the decision.
-_BISECTIONS = 24
+_LEAST_SLOPE, _MOST_SLOPE = 1e-2, 1e3  # Always positive, so that the odds agree with the decision.
+_JUMPS = np.array([0, 0.25, 0.5, 1, 1.5, 2, 3, 4])[:, None]
+_HALVINGS = 10
 _EDGE = 1e-9
 
 
-def fit_slopes(
+def fit_curves(
     solver: Solver,
     problem: Problem,
     coefficients: Matrix,
     weights: Vector,
     random: np.random.Generator,
 ) -> Matrix:
-    """Return each pair's slopes, for negative and for positive decisions, from held-out rows."""
+    """Return each pair's slope and jump, for negative and for positive decisions."""
     n_classes = len(problem.sizes)
+    weights = weights / min(weights.mean(), 1)  # However light a row is, it is an observation.
     folds = stratified_folds(np.repeat(np.arange(n_classes), problem.sizes), _FOLDS, random)
 
-    def fit_pair(number: int) -> list[float]:
+    def fit_pair(number: int) -> list[tuple[float, float]]:
         places, signs = members(problem.sizes, np.array([number]))
         rows = places[1]
         decisions = _held_out_decisions(
@@ -42,20 +45,24 @@ def fit_slopes(
         )
         targets, mass = _smoothed_targets(signs > 0, weights[rows]), weights[rows]
         return [
-            _slope(decisions[side], targets[side], mass[side])
+            _curve(decisions[side], targets[side], mass[side])
             for side in (decisions < 0, decisions >= 0)
         ]
 
     return np.array(solver.team.map(fit_pair, range(len(pairs(n_classes)[0]))))
 
 
-def probabilities(decisions: Matrix, slopes: Matrix, winners: Indexes, present: Mask) -> Matrix:
+def probabilities(decisions: Matrix, curves: Matrix, winners: Indexes, present: Mask) -> Matrix:
     """Couple the pairs' odds into probabilities under which each winner is the likeliest class.
 
     The coupling is that of Price et al. (1995): ``p_i ∝ 1 / (1 + Σ_j odds of j against i)``.
     """
     n_classes = len(present)
-    log_odds = np.clip(decisions * np.where(decisions < 0, slopes[:, 0], slopes[:, 1]), -300, 300)
+    (low_slope, low_jump), (high_slope, high_jump) = curves.transpose(1, 2, 0)
+    log_odds = np.where(
+        decisions < 0, low_slope * decisions - low_jump, high_slope * decisions + high_jump
+    )
+    np.clip(log_odds, -300, 300, out=log_odds)
     proba = np.zeros((len(decisions), n_classes))
     for own in np.flatnonzero(present):
         others = np.delete(np.arange(n_classes), own)
@@ -96,14 +103,17 @@ def _smoothed_targets(positive: Mask, weights: Vector) -> Vector:
     )
 
 
-def _slope(decisions: Vector, targets: Vector, weights: Vector) -> float:
-    """Minimise the log loss, which is convex in the slope, by bisection."""
+def _curve(decisions: Vector, targets: Vector, weights: Vector) -> tuple[float, float]:
+    """Return the slope and jump of least log loss, for decisions that all have the same sign."""
     if not len(decisions):
-        return 1.0
-    low, high = _SLOPES
-    for _ in range(_BISECTIONS):
-        slope = (low * high) ** 0.5
-        proba = (1 + np.tanh(slope * decisions / 2)) / 2
-        too_steep = np.sum(weights * decisions * (proba - targets)) > 0
-        low, high = (low, slope) if too_steep else (slope, high)
-    return slope
+        return 1.0, 0.0
+    sizes, right = np.abs(decisions), np.where(decisions < 0, 1 - targets, targets)
+
+    def too_steep(log_slopes: Matrix) -> Mask:
+        proba = (1 + np.tanh((np.exp(log_slopes) * sizes + _JUMPS) / 2)) / 2
+        return np.sum(weights * sizes * (proba - right), axis=1, keepdims=True) > 0
+
+    slopes = np.exp(bisect(too_steep, np.log(_LEAST_SLOPE), np.log(_MOST_SLOPE), _HALVINGS))
+    log_odds = slopes * sizes + _JUMPS
+    best = np.sum(weights * (np.logaddexp(0, log_odds) - right * log_odds), axis=1).argmin()
+    return slopes[best, 0], _JUMPS[best, 0]

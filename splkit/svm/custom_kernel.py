@@ -15,15 +15,16 @@ def as_samples(X: Any) -> Any:
     if is_scipy_sparse(X):
         return X.tocsr()
     try:
-        samples = np.asarray(X)
+        return X if hasattr(X, "shape") else np.asarray(X)
     except ValueError:  # Sequences of different lengths.
         return np.fromiter(X, dtype=object)
-    return as_matrix(X) if is_numeric(samples) else samples
 
 
 def is_numeric(samples: Any) -> bool:
     """Say whether samples are the rows of a matrix, as opposed to texts, graphs or the like."""
-    return samples.ndim == 2 and samples.dtype.kind in "biuf"
+    return len(samples.shape) == 2 and (
+        is_scipy_sparse(samples) or np.asarray(samples).dtype.kind in "biuf"
+    )
 
 
 def evaluate(kernel: Callable[[Any, Any], Any], left: Any, right: Any) -> Matrix:

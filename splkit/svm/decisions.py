@@ -57,8 +57,8 @@ def vote(decisions: Matrix, n_classes: int, margins: bool = True) -> Matrix:
     return scores
 
 
-def narrowest_wins(decisions: Matrix, n_classes: int) -> Matrix:
-    """Return each class's least decision in its own favour. At most one class's is positive."""
+def narrowest_wins(decisions: Matrix, n_classes: int, breadth: float = 0.0) -> Matrix:
+    """Return each class's least decision in its own favour, plus ``breadth`` times their mean."""
     wins = np.empty((len(decisions), n_classes))
-    fill_narrowest_wins(decisions, wins)
+    fill_narrowest_wins(decisions, breadth, wins)
     return wins

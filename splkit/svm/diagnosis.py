@@ -41,6 +41,8 @@ def _scaling(solver: Solver, problem: Problem, X: Features, given: Any) -> str:
     if kind == RBF:
         return ""
     if solver.gram.encoding.layout == TABLE:
+        if isinstance(X, np.ndarray) and not np.allclose(X, X.T):
+            return "The likely cause is that the kernel matrix is not symmetric."
         largest = np.abs(solver.gram.diagonal[problem.index]).max()
         return (
             f"The kernel's values reach {largest:.3g}: scale them."

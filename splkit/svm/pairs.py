@@ -17,7 +17,7 @@ from splkit.geometry.basis import entry_cost
 from splkit.svm.dual import Dual, certificates, cold, rebox, signed_decisions
 from splkit.svm.solver import Solver
 
-_BATCH_ROWS = 4096  # Small pairs are solved many to a call.
+_LARGE_PAIR, _BATCH_ROWS = 2048, 12_000  # Smaller pairs are solved many to a call.
 _WORTH_THREADS = 2e6  # Nanoseconds for the pairs' whole Gram matrices, of which a part is needed.
 
 
@@ -137,7 +137,7 @@ class PairSolver:
 def _batches(lengths: Indexes) -> list[Indexes]:
     """Group the pairs, longest first so that the threads finish together."""
     order = np.argsort(-lengths, kind="stable")
-    batch = np.cumsum(np.minimum(lengths[order], _BATCH_ROWS)) // _BATCH_ROWS
+    batch = np.cumsum(np.where(lengths < _LARGE_PAIR, lengths, _BATCH_ROWS)[order]) // _BATCH_ROWS
     return np.split(order, np.flatnonzero(np.diff(batch)) + 1)
 
 

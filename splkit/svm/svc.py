@@ -8,7 +8,7 @@ import numpy as np
 
 from splkit._estimator import parameters
 from splkit._estimator.base import Classifier, only_if
-from splkit._estimator.inputs import as_features, as_weights
+from splkit._estimator.inputs import as_features, as_weights, take_rows
 from splkit._estimator.labels import as_labels, encode, require_two_classes
 from splkit._estimator.sparse import Features, is_scipy_sparse
 from splkit._jit.threads import Team
@@ -26,6 +26,7 @@ from splkit.svm.solver import Solver
 from splkit.svm.support import Support, gather, spread
 
 _DECISIONS_AT_ONCE = 2**19
+_HARD_MARGIN = 1e100
 
 
 class SVC(Classifier):
@@ -37,7 +38,7 @@ class SVC(Classifier):
     Parameters
     ----------
     C : float
-        The cost of a margin violation. Smaller values give a smoother model.
+        The cost of a margin violation. Smaller values give a smoother model; infinity allows none.
     kernel : {"rbf", "linear", "poly", "sigmoid", "precomputed"} or callable
         A callable takes two collections of samples and returns their Gram matrix.
     degree : int
@@ -141,7 +142,7 @@ class SVC(Classifier):
             classes, codes = encode(as_labels(y, len(features)))
             weights = as_weights(sample_weight, len(features))
             self.class_weight_ = resolve_class_weight(self.class_weight, classes, codes, weights)
-            prices = (self.C * self.class_weight_)[codes]
+            prices = (self._cost * self.class_weight_)[codes]
             costs = weights * prices
             self._has_weight = require_two_classes(classes, codes, costs) > 0
 
@@ -159,15 +160,15 @@ class SVC(Classifier):
                 guess = gather(earlier, distinct, costs)
             solution = PairSolver(solver, problem).solve(guess)
 
-            self.classes_ = classes
+            self.classes_, self.shape_fit_ = classes, features.shape
             self._keep_support(
                 spread(solution.coefficients, problem, distinct, codes, costs), codes
             )
             self._keep_model(solution, solver.gram, samples, features)
-            self._slopes = None
-            if self.probability:
+            self._curves = None
+            if self._calibrates:
                 random = parameters.generator(self.random_state)
-                self._slopes = calibration.fit_slopes(
+                self._curves = calibration.fit_curves(
                     solver, problem, solution.coefficients, mass, random
                 )
             if self.verbose:
@@ -189,12 +190,12 @@ class SVC(Classifier):
         winners = self._in_parts(X, self._quick_winners)
         return self.classes_[winners]
 
-    @only_if(lambda self: self.probability, "probability=False")
+    @only_if(lambda self: self._calibrates, "probability=False")
     def predict_proba(self, X: Any) -> Matrix:
         """Return class probabilities. The likeliest class is always the one ``predict`` gives."""
         return self._in_parts(X, self._probabilities)
 
-    @only_if(lambda self: self.probability, "probability=False")
+    @only_if(lambda self: self._calibrates, "probability=False")
     def predict_log_proba(self, X: Any) -> Matrix:
         """Return the logarithm of ``predict_proba(X)``."""
         with np.errstate(divide="ignore"):
@@ -221,12 +222,23 @@ class SVC(Classifier):
     def _check_parameters(self) -> None:
         if not callable(self.kernel):
             parameters.choice("kernel", self.kernel, [*KINDS, "precomputed"])
-        for name in ("C", "tol", "cache_size"):
+        parameters.positive("C", self._cost)
+        for name in ("tol", "cache_size"):
             parameters.positive(name, getattr(self, name))
-        for name in ("shrinking", "probability", "break_ties", "warm_start"):
+        for name in ("shrinking", "break_ties", "warm_start"):
             parameters.flag(name, getattr(self, name))
+        parameters.flag("probability", self._calibrates)
         parameters.integer("max_iter", self.max_iter, -1)
         parameters.choice("decision_function_shape", self.decision_function_shape, ("ovr", "ovo"))
+
+    @property
+    def _cost(self) -> float:
+        return _HARD_MARGIN if np.inf == self.C else self.C
+
+    @property
+    def _calibrates(self) -> bool:
+        # That is the default which scikit-learn's get_params() hands over.
+        return self.probability != "deprecated" and self.probability  # type: ignore[comparison-overlap]
 
     @property
     def _is_built_in(self) -> bool:
@@ -237,7 +249,7 @@ class SVC(Classifier):
         if callable(self.kernel):
             samples = as_samples(X)
             if is_numeric(samples):
-                self._remember_columns(X, samples)
+                self._remember_columns(X, as_features(X))
             return samples, evaluate(self.kernel, samples, samples)
         features = as_features(X) if self._is_built_in else as_precomputed(X)
         self._remember_columns(X, features)
@@ -264,11 +276,11 @@ class SVC(Classifier):
 
     def _support(self) -> Support:
         return Support(
-            self.support_, self._sign * self.dual_coef_, self._support_costs, self._n_training_rows
+            self.support_, self._sign * self.dual_coef_, self._support_costs, self.shape_fit_[0]
         )
 
     def _keep_support(self, support: Support, codes: Indexes) -> None:
-        self.support_, coefficients, self._support_costs, self._n_training_rows = support
+        self.support_, coefficients, self._support_costs, _ = support
         self.dual_coef_ = self._sign * coefficients
         self.n_support_ = np.bincount(codes[support.rows], minlength=len(self.classes_))
 
@@ -283,7 +295,7 @@ class SVC(Classifier):
         if self.kernel == "precomputed":
             self.support_vectors_, centres = np.empty((0, 0)), self.support_
         else:
-            self.support_vectors_ = centres = samples[self.support_]
+            self.support_vectors_ = centres = take_rows(samples, self.support_)
             if callable(self.kernel):
                 centres = np.arange(len(self.support_))
             elif samples is not features:
@@ -345,10 +357,10 @@ class SVC(Classifier):
         return winners
 
     def _probabilities(self, X: Features, team: Team) -> Matrix:
-        if self._slopes is None:
+        if self._curves is None:
             raise NotFittedError("predict_proba needs a fit with probability=True. Call fit again.")
         decisions = self._expansion(X, team)
         winners = self._winners(decisions)
         return calibration.probabilities(
-            self._sign * decisions, self._slopes, winners, self._has_weight
+            self._sign * decisions, self._curves, winners, self._has_weight
         )

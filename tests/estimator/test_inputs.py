@@ -89,6 +89,7 @@ def test_the_callers_arrays_are_neither_changed_nor_kept(kind):
         (FRAME.astype("Int64").mask(X[0, 0] == FRAME), y, "row 0, column 'age'"),
         (FRAME.assign(age=pd.Timestamp(0)), y, "column 'age'"),
         (np.ma.masked_greater(X, 0), y, "masked"),
+        (X.astype("m8[s]"), y, "durations"),
         (X + 1j, y, "Complex"),
         (X[:, 0], y, "must be 2-D"),
         (X[:0], y[:0], "0 sample"),
@@ -143,3 +144,9 @@ def test_predict_checks_that_it_is_fitted_and_the_columns(kind):
     with pytest.raises(ValueError, match="same order"):
         model.predict(FRAME[["mass", "age", "height"]])
     assert not hasattr(model.fit(X, y), "feature_names_in_")
+
+
+@each_supervised
+def test_score_refuses_labels_that_could_never_match(kind):
+    with pytest.raises(ValueError, match="text"):
+        kind().fit(X, y).score(X, y.astype(str))

@@ -19,9 +19,6 @@ from tests.estimator.estimators import each_estimator, each_supervised
 from tests.strategies import blobs
 
 X, y = blobs(90, separation=3)
-FOLDS_ARE_DRAWN = (
-    "Copies of a row are dealt into different folds, but a weighted row goes into one."
-)
 
 
 @each_supervised
@@ -29,10 +26,7 @@ FOLDS_ARE_DRAWN = (
     "ignore:.*does not inherit from", "ignore::sklearn.exceptions.SkipTestWarning"
 )
 def test_passes_the_estimator_checks(kind):
-    names = [f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")]
-    check_estimator(
-        kind(), expected_failed_checks={} if kind is SVC else dict.fromkeys(names, FOLDS_ARE_DRAWN)
-    )
+    check_estimator(kind())
     check_dataframe_column_names_consistency(kind.__name__, kind())
 
 

@@ -21,7 +21,7 @@ def test_the_better_classifier_ranks_first_everywhere():
     assert list(result.scores) == ["accuracy", "f_measure", "g_mean"]
     assert_allclose(result.scores["accuracy"][:, 1], 0.5)
     assert result.ranks["accuracy"].tolist() == [1, 2]
-    assert result.friedman["accuracy"].p_value < 0.01
+    assert result.friedman["accuracy"].p_value == pytest.approx(2**-4)
     assert result.critical_difference() < 1
     assert "guess  mean 0.5000  rank 2.00" in str(result)
     assert not hasattr(ESTIMATORS["svc"], "classes_")

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import svm
 from sklearn.datasets import load_digits, make_moons
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import average_precision_score, balanced_accuracy_score
 from sklearn.naive_bayes import GaussianNB
@@ -38,7 +38,8 @@ def imbalanced(n_rows, share=0.1, seed=0):
 def test_flipped_labels_are_ignored_counted_and_corrected(n_classes):
     X, y, given = noisy(n_classes)
     model, flipped = ESPLClassifier().fit(X, given), given != y
-    assert model.score(X, y) > SVC().fit(X, y).score(X, y) - 0.02
+    new_rows = [each[600:] for each in noisy(n_classes, 6000)[:2]]
+    assert model.score(*new_rows) > SVC().fit(X, y).score(*new_rows) - 0.02
     assert model.noise_rate_ == pytest.approx(0.2, abs=0.04)
     assert average_precision_score(flipped, model.mislabel_proba_) > 0.95
     assert np.mean(model.suggested_labels_[flipped] == y[flipped]) > 0.9
@@ -107,7 +108,9 @@ def test_one_kernel_pass_equals_the_weighted_sum_of_the_stages():
     X, _, y = noisy()
     model = ESPLClassifier(scaling=None).fit(X, y)
     logits = model._levels[-1].logits(model._scores(model._models, X))
-    assert_allclose(model.decision_function(X), logits[1] - logits[0], atol=1e-9)
+    assert_allclose(
+        model.decision_function(X), model._temperature * (logits[1] - logits[0]), atol=1e-9
+    )
 
 
 @pytest.mark.parametrize(
@@ -175,6 +178,40 @@ def test_weight_zero_equals_a_removed_row_and_order_does_not_matter(kind):
 
 
 @both
+def test_neither_copying_the_data_nor_scaling_the_weights_changes_the_model(kind):
+    X, _, y = noisy(3, 150)
+    expected = kind().fit(X, y).decision_function(X)
+    for model in (
+        kind().fit(np.tile(X, (16, 1)), np.tile(y, 16)),
+        kind().fit(X, y, np.full(150, 2.0**-12)),
+    ):
+        assert_allclose(model.decision_function(X), expected, atol=1e-9)
+
+
+def test_oversampling_does_not_hide_wrong_labels():
+    X, y, given = noisy()
+    rows = np.random.default_rng(0).integers(600, size=1500)
+    model = ESPLClassifier().fit(X[rows], given[rows])
+    assert model.score(X, y) > 0.97
+    assert model.noise_rate_ == pytest.approx(0.2, abs=0.05)
+
+
+def test_a_learner_that_memorises_still_finds_the_noise():
+    X, _, given = noisy()
+    model = ESPLClassifier(RandomForestClassifier(15, random_state=0), n_stages=1).fit(X, given)
+    assert model.noise_rate_ == pytest.approx(0.2, abs=0.05)
+
+
+@pytest.mark.parametrize("separation", [0, 0.5, 2])
+def test_probabilities_are_calibrated_where_classes_overlap(separation):
+    X, y = blobs(6000, separation=separation)
+    proba = ESPLClassifier(balance=0).fit(X[:1000], y[:1000]).predict_proba(X[1000:])
+    assert proba.max(axis=1).mean() == pytest.approx(
+        np.mean(proba.argmax(axis=1) == y[1000:]), abs=0.04
+    )
+
+
+@both
 def test_the_units_of_a_column_do_not_matter(kind):
     X, y = make_moons(600, noise=0.2, random_state=0)
     raw = np.column_stack([X * [1e5, 1e-3] + 1e3, np.full(600, 0.1)])
@@ -213,10 +250,12 @@ def test_constant_columns_alone_give_the_commoner_class():
     assert model.predict(np.zeros((1, 3))).tolist() == [1]
 
 
-def test_discrete_rows_with_conflicting_labels_take_the_majority():
-    X = np.tile([[0, 0], [0, 1], [1, 0], [1, 1]], (100, 1))
+@pytest.mark.parametrize("rate", [0, 0.2])
+@pytest.mark.parametrize("n_bits", [2, 3])
+def test_discrete_rows_take_their_majority_label(n_bits, rate):
+    X = np.random.default_rng(0).integers(2, size=(400, n_bits))
     y = X.sum(axis=1) % 2
-    assert ESPLClassifier().fit(X, flip_labels(y, 0.2)).score(X, y) == 1
+    assert ESPLClassifier().fit(X, flip_labels(y, rate)).score(X, y) == 1
 
 
 @pytest.mark.parametrize("estimator", [None, SVC(kernel="linear"), LogisticRegression()], ids=repr)
@@ -276,6 +315,7 @@ class Overweight:
         ({"estimator": SVC(C=-1)}, ValueError, "C must be"),
         ({"estimator": SVC(), "C": 2}, ValueError, "default SVM"),
         ({"final_estimator": "logistic"}, TypeError, "final_estimator must be"),
+        ({"final_estimator": LinearRegression()}, TypeError, "must be a classifier"),
         ({"regularizer": "soft"}, ValueError, "regularizer must be"),
         ({"regularizer": np.exp}, TypeError, r"weights\(losses, age\)"),
         ({"regularizer": Overweight()}, ValueError, "from 0 to 1"),

@@ -4,6 +4,7 @@ import pickle
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
@@ -158,6 +159,41 @@ def test_probabilities_are_nearly_as_good_as_the_true_ones(n_classes):
     assert log_loss(y[1000:], model.predict_proba(X[1000:])) < best + 0.02
 
 
+def test_the_scale_of_the_weights_does_not_flatten_the_probabilities():
+    X, y = blobs(200)
+    plain, light = (SVC(C, probability=True).fit(X, y, np.full(200, 1 / C)) for C in (1, 256))
+    assert_allclose(light.predict_proba(X), plain.predict_proba(X))
+
+
+def test_class_weights_leave_the_unlikely_side_calibrated():
+    X, y = blobs(8000, separation=1)
+    X, y = (each[(y == 0) | (np.arange(8000) < 500)] for each in (X, y))
+    model = SVC(class_weight="balanced", probability=True).fit(X[::3], y[::3])
+    negative = model.predict(X) == 0
+    assert model.predict_proba(X)[negative, 1].mean() == pytest.approx(
+        y[negative].mean(), abs=0.012
+    )
+
+
+def test_takes_scikit_learns_own_parameters_and_a_hard_margin():
+    X, y = blobs(100)
+    model = SVC(**svm.SVC(C=np.inf).get_params()).fit(X, y)
+    assert ((2 * y - 1) * model.decision_function(X)).min() > 1 - model.tol
+    assert not hasattr(model, "predict_proba")
+
+
+def test_a_kernel_function_gets_the_data_in_its_own_form():
+    X, y = blobs(40)
+    table, ids = kernel_matrix(X, X), pd.DataFrame({"id": np.arange(40)}, index=np.arange(40)[::-1])
+    model = SVC(kernel=lambda a, b: table[np.ix_(a["id"], b["id"])]).fit(ids, y)
+    assert_array_equal(model.predict(ids), SVC(gamma=1.0).fit(X, y).predict(X))
+
+
+def test_a_query_that_overflows_the_kernel_is_refused():
+    with pytest.raises(ValueError, match="overflows"):
+        SVC(kernel="poly").fit(*IRIS).predict([[1e120] * 4])
+
+
 def test_probabilities_must_be_asked_for_before_the_fit():
     model = SVC().fit(*IRIS)
     assert not hasattr(model, "predict_proba")
@@ -200,7 +236,7 @@ def test_prints_only_when_asked(capsys):
     ("settings", "cause"),
     [
         ({"C": 0}, "C must be"),
-        ({"C": np.inf}, "C must be"),
+        ({"C": np.nan}, "C must be"),
         ({"C": "1"}, "C must be"),
         ({"tol": np.nan}, "tol must be"),
         ({"gamma": -1}, "gamma must be"),
