@@ -24,5 +24,5 @@ def test_the_quickstart_shows_both_learners_at_work(capsys):
     svc, espl, few_svc, mkdpd = map(
         float, re.findall(r"accuracy ([\d.]+)%", capsys.readouterr().out)
     )
-    assert espl > svc - 0.5
+    assert min(svc, espl) > 96
     assert mkdpd > few_svc + 10

@@ -22,8 +22,9 @@ class Csr:
     @classmethod
     def from_scipy(cls, matrix: Any) -> "Csr":
         """Copy a SciPy matrix of any format, through its own methods."""
-        matrix = matrix.tocsr().astype(np.float64)
+        matrix = matrix.tocsr(copy=True)
         matrix.check_format()  # Compiled code would follow a bad index out of bounds.
+        matrix = matrix.astype(np.float64, copy=False)
         matrix.sum_duplicates()
         matrix.eliminate_zeros()
         columns, offsets = matrix.indices.astype(np.int32), matrix.indptr.astype(np.int64)

@@ -11,11 +11,11 @@ from splkit._estimator.inputs import as_features, as_weights
 from splkit._estimator.labels import as_labels, encode, require_two_classes
 from splkit._estimator.sparse import Features
 from splkit._jit.threads import Team
-from splkit._typing import Indexes, Labels, Matrix
+from splkit._typing import Indexes, Labels, Matrix, Vector
 from splkit.exceptions import ConvergenceWarning
 from splkit.self_paced import regularizers
 from splkit.self_paced.held_out import Training, observations
-from splkit.self_paced.learner import Learner, Models, Run
+from splkit.self_paced.learner import Learner, Models, Run, winners
 from splkit.self_paced.other_learner import OtherLearner
 from splkit.self_paced.pace import PACES, Pace, Stage
 from splkit.self_paced.sample import SCALINGS, Sample, fit_scaler
@@ -118,16 +118,9 @@ class SelfPaced(Classifier):
         with self._team() as team:
             return models.scores(X, team)
 
-    def _winners(self, model: Models, X: Features, bias: Any = 0.0) -> Indexes:
-        """Return each row's best class, using float64 only where float32 leaves it in doubt."""
+    def _predict(self, model: Models, X: Features, bias: Vector | None = None) -> Labels:
         with self._team() as team:
-            (scores,), errors = model.estimate(X, team)
-            scores = scores.T + bias
-            if errors.any():
-                rivals = scores >= (scores.max(axis=1) - 2 * errors)[:, None]
-                if len(doubtful := np.flatnonzero(rivals.sum(axis=1) != 1)):
-                    scores[doubtful] = model.scores(X[doubtful], team)[0].T + bias
-        return scores.argmax(axis=1)
+            return self._labels(winners(model, X, team, bias))
 
     def _labels(self, codes: Indexes) -> Labels:
         return self.classes_[self._weighted_classes[codes]]

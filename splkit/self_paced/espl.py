@@ -170,7 +170,7 @@ class ESPLClassifier(SelfPaced):
         queries = self._queries(X)
         if self._stacks:
             return self._stacks[-1].call("predict", self._scores(self._models, queries))
-        return self._labels(self._winners(self._blend, queries, self._levels[-1].bias))
+        return self._predict(self._blend, queries, self._levels[-1].bias)
 
     @only_if(lambda self: self._offers("decision_function"), "final_estimator has none")
     def decision_function(self, X: Any) -> Matrix:
@@ -198,7 +198,7 @@ class ESPLClassifier(SelfPaced):
             scores = self._scores(self._models, queries)
             return (stack.call("predict", scores) for stack in self._stacks)
         return (
-            self._labels(self._winners(self._models.blend(level.weights), queries, level.bias))
+            self._predict(self._models.blend(level.weights), queries, level.bias)
             for level in self._levels
         )
 

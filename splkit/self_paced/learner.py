@@ -4,16 +4,17 @@ Scores have shape (stages, classes, rows). A row's *margin* is its own class's s
 best other one's, and is scaled as an SVM's is: from 1 up, the row has no hinge loss.
 """
 
+from collections.abc import Callable
 from typing import ClassVar, Protocol
 
 import numpy as np
 
 from splkit._estimator.sparse import Features
 from splkit._jit.threads import Team
-from splkit._typing import Indexes, Matrix, Vector
+from splkit._typing import Indexes, Mask, Matrix, Vector
 from splkit.self_paced.sample import Sample
 
-_ROUGHEST = 1.0  # The bound is a worst case: true errors are a thousand times smaller.
+_ROUGHEST = 1.0  # The bound is a worst case: true errors are far smaller.
 
 
 class Models(Protocol):
@@ -48,10 +49,28 @@ class Learner(Protocol):
 
 
 def rough_scores(models: Models, X: Features, team: Team) -> Matrix:
-    """Return scores that are good enough to learn from, at the lowest precision that gives them."""
+    """Return scores that are good enough to learn from."""
+    return _refined(models, X, team, lambda _, errors: errors < _ROUGHEST)
+
+
+def winners(model: Models, X: Features, team: Team, bias: Vector | None = None) -> Indexes:
+    """Return the class that exact scores of a single stage, plus a bias per class, would pick."""
+    offsets = 0 if bias is None else bias[:, None]
+
+    def is_clear(scores: Matrix, errors: Vector) -> Mask:
+        shifted = scores[0] + offsets
+        return np.count_nonzero(shifted >= shifted.max(axis=0) - 2 * errors, axis=0) == 1
+
+    return (_refined(model, X, team, is_clear)[0] + offsets).argmax(axis=0)
+
+
+def _refined(
+    models: Models, X: Features, team: Team, will_do: Callable[[Matrix, Vector], Mask]
+) -> Matrix:
+    """Estimate the scores, then compute exactly those of the rows where that will not do."""
     scores, errors = models.estimate(X, team)
-    if len(rough := np.flatnonzero(~(errors < _ROUGHEST))):
-        scores[:, :, rough] = models.scores(X[rough], team)
+    if errors.any() and len(rows := np.flatnonzero(~will_do(scores, errors))):
+        scores[:, :, rows] = models.scores(X[rows], team)
     return scores
 
 

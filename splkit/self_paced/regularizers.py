@@ -99,7 +99,7 @@ class LogarithmicWeighting(Regularizer):
         return (zeta * weights - zeta**weights / math.log(zeta)) / (1 - zeta)
 
     def unit_weights(self, losses: Vector) -> Vector:
-        return np.log((1 - self.zeta) * losses + self.zeta) / math.log(self.zeta)
+        return 1 + np.log1p(losses * (1 - self.zeta) / self.zeta) / math.log(self.zeta)
 
 
 @dataclass(frozen=True)

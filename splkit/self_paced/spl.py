@@ -62,7 +62,7 @@ class SPLClassifier(SelfPaced):
     def predict(self, X: Any) -> Labels:
         """Return the class of each row of ``X``."""
         queries = self._queries(X)
-        return self._labels(self._winners(self._last, queries))
+        return self._predict(self._last, queries)
 
     def staged_predict(self, X: Any) -> Iterator[Labels]:
         """Yield each stage's own predictions. The last are those of ``predict``."""

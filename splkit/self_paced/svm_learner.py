@@ -114,7 +114,7 @@ class SvmModels:
 
     def _scores(self, X: Features, team: Team, exact: bool) -> tuple[Matrix, Vector]:
         (n_stages, n_pairs), n_classes = self.intercepts.shape, len(self.sizes)
-        scores, errors = np.empty((len(X), n_stages, n_classes)), np.zeros(len(X))
+        scores, errors = np.empty((n_stages, n_classes, len(X))), np.zeros(len(X))
         breadth = _BREADTH * (n_classes - 2) / (n_classes - 1)
         step = max(_DECISIONS_AT_ONCE // self.intercepts.size, 1)
         for start in range(0, len(X), step):
@@ -125,8 +125,8 @@ class SvmModels:
                 decisions, bound = self._expansion.estimate(X[part], team)
                 errors[part] = 0 if bound is None else bound * (1 + breadth) / 2
             wins = narrowest_wins(decisions.reshape(-1, n_pairs), n_classes, breadth)
-            scores[part] = wins.reshape(-1, n_stages, n_classes) / 2
-        return scores.transpose(1, 2, 0), errors
+            scores[:, :, part] = wins.reshape(-1, n_stages, n_classes).transpose(1, 2, 0) / 2
+        return scores, errors
 
     @cached_property
     def _expansion(self) -> Expansion:

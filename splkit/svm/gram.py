@@ -97,19 +97,16 @@ class Gram:
         self, rows: Rows, index: Indexes, sources: Indexes, weights: Vector, team: Team
     ) -> Vector:
         """Return ``K[index][:, sources] @ weights``, at the precision of ``rows``."""
-        products = np.zeros(len(index))
+        products, used = np.zeros(len(index)), np.flatnonzero(weights)
+        sources, weights = sources[used], weights[used]
         if self.kernel.kind == LINEAR and rows.layout != TABLE:
-            fill_products(self.double, index, self.combined(sources, weights), products)
+            combined = np.zeros(rows.width)
+            combine_rows(self.double, sources, weights, combined)
+            fill_products(self.double, index, combined, products)
         elif len(index) and len(sources):
             basis = Basis(self.kernel, rows, sources)
             basis.add_sums(rows, index, basis.weights(weights[None]), products[:, None], team)
         return products
-
-    def combined(self, sources: Indexes, weights: Vector) -> Vector:
-        """Return the weighted sum of some rows, measured from the encoding's origin."""
-        vector = np.zeros(self.double.width)
-        combine_rows(self.double, sources, weights, vector)
-        return vector
 
     @cached_property
     def _norms(self) -> Vector:

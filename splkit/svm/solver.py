@@ -3,7 +3,7 @@
 One rule, applied at every scale: pick the variables that most want to move, solve for those
 with the rest fixed, then update the rest's residuals once for the net change. Sets that fit the
 cache go to compiled SMO. The descent runs in float32 where that is smooth enough, and its result
-is always checked, and if need be finished, in float64.
+is checked, and if need be finished, in float64.
 """
 
 import itertools
@@ -15,13 +15,14 @@ import numpy as np
 
 from splkit._jit.lanes import aligned, padded
 from splkit._jit.layout import Rows
-from splkit._jit.optimality import fill_urges, make_feasible
+from splkit._jit.optimality import make_feasible
 from splkit._jit.smo import solve_blocks
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Mask, Reals, Vector
 from splkit.geometry.basis import entry_cost
 from splkit.svm.dual import Dual, certificates, certify, take
 from splkit.svm.gram import Gram
+from splkit.svm.rounding import fastest_rows, needs_no_check, noise_bound, verified_gap
 from splkit.svm.working_set import Candidates
 
 # A subset is solved until its gap is this share of the whole's.
@@ -34,10 +35,6 @@ _CHEAP_GRAM = 0.8e6  # Nanoseconds.
 _LONGEST_CALL = 0.4e9  # Nanoseconds. Ctrl-C is heard between compiled calls.
 
 _AIM = 0.8  # Aiming this far under tol leaves room for rounding, so the check mostly passes.
-_NEGLIGIBLE = 0.01  # Of tol.
-_FINEST_SINGLE = 1e-4
-_ROUGHEST_ENTRY = 0.05
-_ROUGHEST_TERM = 1e-3
 _REFINEMENTS = 8
 
 
@@ -78,10 +75,11 @@ class Solver:
         return steps
 
     def _solve_one(self, dual: Dual, start: Vector, steps: int) -> int:
-        rows, limit = self._fastest_rows(dual), self._limit(len(start))
+        gram, team, limit = self.gram, self.team, self._limit(len(start))
+        rows = fastest_rows(gram, dual, self.tol)
         noise, sizes = np.zeros(len(start)), np.maximum(np.abs(dual.beta), np.abs(start))
         if len(start) > self.block_size(rows):
-            dual.residual[:] -= self._product(rows, dual.index, dual.index, start - dual.beta)
+            dual.residual[:] -= gram.product(rows, dual.index, dual.index, start - dual.beta, team)
             dual.beta[:] = start
         else:
             bounds = np.array([0, len(start)])
@@ -91,10 +89,10 @@ class Solver:
             if not self.certified:
                 break
             sizes = np.maximum(sizes, np.abs(dual.beta))
-            noise += self._noise(rows, dual, sizes, steps)
-            if self._verified_gap(dual, noise) <= self.tol or steps >= limit:
+            noise += noise_bound(gram, rows, dual, sizes, steps)
+            if verified_gap(gram, dual, noise, self.tol, team) <= self.tol or steps >= limit:
                 break
-            rows = self.gram.double
+            rows = gram.double
         return steps
 
     def block_size(self, rows: Rows) -> int:
@@ -106,8 +104,6 @@ class Solver:
         fastest = 2000 * math.sqrt(0.6 + 2.75 * cost)
         cached = math.sqrt(self.cache_size * 2**20 / rows.values.itemsize)
         return int(max(_SMALLEST_BLOCK, min(fastest, cached, math.sqrt(_LONGEST_CALL / cost))))
-
-    # Descent
 
     def _descend(
         self, rows: Rows, dual: Dual, tol: float, allowance: int, top_level: bool = False
@@ -122,6 +118,7 @@ class Solver:
             if certificate.gap <= tol or steps >= allowance:
                 break
             chosen, share = None, 0.0
+            # A subset that fits has only just been chosen, so on its first turn it is solved whole.
             if size > block or (size > _SMALLEST_BLOCK and (turn or top_level)):
                 candidates = Candidates(dual, certificate)
                 if self.shrinking and np.count_nonzero(live := candidates.live()) <= size // 2:
@@ -146,7 +143,8 @@ class Solver:
         steps = self._descend(rows, part, tol, allowance)
         change = part.beta - dual.beta[inside]
         dual.beta[inside], dual.residual[inside] = part.beta, part.residual
-        dual.residual[outside] -= self._product(rows, dual.index[outside], part.index, change)
+        sums = self.gram.product(rows, dual.index[outside], part.index, change, self.team)
+        dual.residual[outside] -= sums
         return steps
 
     def _smo(
@@ -159,18 +157,8 @@ class Solver:
         size = padded(max(int((bounds[1:] - bounds[:-1]).max()), 1), rows.values)
         worthwhile = max(size * (8 + 14 * entry_cost(rows)), _FEWEST_STEPS)
         steps = np.full(len(bounds) - 1, int(min(allowance, worthwhile, 2 * _LONGEST_CALL / size)))
-        gram = self.gram
-        solve_blocks(
-            gram.kernel,
-            rows,
-            gram.diagonal,
-            dual,
-            start,
-            bounds,
-            tol,
-            steps,
-            self._cache(rows, size),
-        )
+        gram, cache = self.gram, self._cache(rows, size)
+        solve_blocks(gram.kernel, rows, gram.diagonal, dual, start, bounds, tol, steps, cache)
         return steps
 
     def _cache(self, rows: Rows, size: int) -> Reals:
@@ -181,15 +169,9 @@ class Solver:
             self._scratch.space = space = aligned(max(size, widest) ** 2, rows.values)
         return space
 
-    def _product(self, rows: Rows, index: Indexes, sources: Indexes, weights: Vector) -> Vector:
-        used = np.flatnonzero(weights)
-        return self.gram.product(rows, index, sources[used], weights[used], self.team)
-
     def _limit(self, size: int) -> int:
         """Return the steps allowed. Without ``max_iter``, a hopeless problem must still end."""
         return self.max_iter if self.max_iter >= 0 else 10_000_000 + 5000 * size
-
-    # Precision
 
     def _goal(self, rows: Rows, allowance: int) -> tuple[float, int]:
         """Return the gap to aim for at the precision of ``rows``, and the steps to spend on it."""
@@ -199,53 +181,10 @@ class Solver:
 
     def _rows_for_one_call(self, dual: Dual, size: int) -> Rows | None:
         """Return rows on which SMO alone solves duals of this size, with no check to follow."""
-        rows = self.gram.double if self.certified else self._fastest_rows(dual)
-        if size > self.block_size(rows):
-            return None
         if not self.certified:
-            return rows
-        if size**2 * entry_cost(rows) > _CHEAP_GRAM:
-            return None
-        roughest = self.gram.roughness(rows, dual.index).max(initial=0)
-        heaviest = (dual.upper - dual.lower).max(initial=0)
-        noise = roughest**2 * (1 + heaviest * size) * math.sqrt(_FEWEST_STEPS)
-        return rows if noise < _NEGLIGIBLE * self.tol else None
-
-    def _fastest_rows(self, dual: Dual) -> Rows:
-        single = self.gram.single if self.tol >= _FINEST_SINGLE else None
-        if single is None:
-            return self.gram.double
-        errors = self.gram.roughness(single, dual.index) ** 2
-        sizes = np.maximum(np.abs(self.gram.diagonal[dual.index]), 1)
-        n_rough = np.count_nonzero(errors * (dual.upper - dual.lower) > _ROUGHEST_TERM)
-        smooth = (errors < _ROUGHEST_ENTRY * sizes).all() and n_rough <= len(errors) / 4
-        return single if smooth else self.gram.double
-
-    def _noise(self, rows: Rows, dual: Dual, sizes: Vector, steps: int) -> Vector:
-        """Bound the rounding error that a descent left in each residual, with much to spare."""
-        roughness, drift = self.gram.roughness(rows, dual.index), math.sqrt(100 + steps)
-        from_kernel = roughness * (roughness * sizes).sum()
-        from_updates = float(np.finfo(rows.values.dtype).eps) * drift * (4 + np.abs(dual.residual))
-        # Each step also rounds β, which is float64: that only shows beside float64 kernel values.
-        return from_updates + from_kernel * (drift if rows is self.gram.double else 1)
-
-    def _verified_gap(self, dual: Dual, noise: Vector) -> float:
-        """Recompute in float64 each residual that could set the gap, and return that gap."""
-        while True:
-            gap, intercept, _ = certify(dual)
-            if noise.max() < _NEGLIGIBLE * self.tol and gap < (1 - 2 * _NEGLIGIBLE) * self.tol:
-                return gap
-            urges = np.empty(len(noise))
-            fill_urges(dual, intercept, urges)
-            doubtful = np.flatnonzero((urges + noise > -gap) & (noise > 0))
-            if not len(doubtful):
-                return gap
-            index = dual.index[doubtful]
-            exact = dual.signs[doubtful] - self._product(
-                self.gram.double, index, dual.index, dual.beta
-            )
-            if (np.abs(exact - dual.residual[doubtful]) > noise[doubtful] / 2).any():
-                noise[noise > 0] = np.finfo(
-                    float
-                ).max  # The bound has failed, so trust no other row either.
-            dual.residual[doubtful], noise[doubtful] = exact, 0
+            rows = fastest_rows(self.gram, dual, self.tol)
+            return rows if size <= self.block_size(rows) else None
+        rows = self.gram.double
+        cheap = size <= self.block_size(rows) and size**2 * entry_cost(rows) <= _CHEAP_GRAM
+        safe = cheap and needs_no_check(self.gram, dual, size, _FEWEST_STEPS, self.tol)
+        return rows if safe else None

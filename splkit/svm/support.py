@@ -34,8 +34,10 @@ def spread(
     return Support(rows[order], coefficients[:, used[order]], costs[rows[order]], len(codes))
 
 
-def gather(support: Support, distinct: Distinct, costs: Vector) -> Matrix:
-    """Guess the merged rows' coefficients under new costs, from an earlier fit to the same rows."""
+def gather(support: Support, distinct: Distinct, costs: Vector, n_classes: int) -> Matrix | None:
+    """Guess the merged rows' coefficients under new costs, from an earlier fit of this shape."""
+    if len(costs) != support.n_training_rows or n_classes != len(support.coefficients) + 1:
+        return None
     coefficients = follow(support.coefficients, support.costs, costs[support.rows])
     runs = distinct.runs(len(costs))[support.rows]
     # Run -1 holds the rows that have lost their weight.

@@ -15,7 +15,7 @@ from splkit._jit.threads import Team
 from splkit._typing import Indexes, Labels, Matrix, Vector
 from splkit.exceptions import ConvergenceWarning, NotFittedError
 from splkit.geometry.distinct import Distinct, distinct_rows
-from splkit.svm import calibration
+from splkit.svm.calibration import fit_curves, probabilities
 from splkit.svm.custom_kernel import as_precomputed, as_samples, evaluate, is_numeric
 from splkit.svm.decisions import linear_weights, narrowest_wins, pair_expansion, vote
 from splkit.svm.diagnosis import explain
@@ -148,29 +148,20 @@ class SVC(Classifier):
 
             distinct = self._merge(features, np.flatnonzero(costs), codes)
             index, mass = distinct.index, distinct.total(weights)
-            problem = Problem(
-                index, np.bincount(codes[index], minlength=len(classes)), mass * prices[index]
-            )
+            sizes = np.bincount(codes[index], minlength=len(classes))
+            problem = Problem(index, sizes, mass * prices[index])
             solver = self._solver(features, index, mass, team)
-            guess = None
-            if earlier and (earlier.n_training_rows, len(earlier.coefficients) + 1) == (
-                len(codes),
-                len(classes),
-            ):
-                guess = gather(earlier, distinct, costs)
+            guess = gather(earlier, distinct, costs, len(classes)) if earlier else None
             solution = PairSolver(solver, problem).solve(guess)
+            support = spread(solution.coefficients, problem, distinct, codes, costs)
 
             self.classes_, self.shape_fit_ = classes, features.shape
-            self._keep_support(
-                spread(solution.coefficients, problem, distinct, codes, costs), codes
-            )
+            self._keep_support(support, codes)
             self._keep_model(solution, solver.gram, samples, features)
             self._curves = None
             if self._calibrates:
                 random = parameters.generator(self.random_state)
-                self._curves = calibration.fit_curves(
-                    solver, problem, solution.coefficients, mass, random
-                )
+                self._curves = fit_curves(solver, problem, solution.coefficients, mass, random)
             if self.verbose:
                 print(f"{len(self.support_):,} support vectors after {self.n_iter_.sum():,} steps")
             if self.fit_status_:
@@ -237,8 +228,8 @@ class SVC(Classifier):
 
     @property
     def _calibrates(self) -> bool:
-        # That is the default which scikit-learn's get_params() hands over.
-        return self.probability != "deprecated" and self.probability  # type: ignore[comparison-overlap]
+        # "deprecated" is the default that scikit-learn's get_params() hands over.
+        return str(self.probability) != "deprecated" and self.probability
 
     @property
     def _is_built_in(self) -> bool:
@@ -301,14 +292,8 @@ class SVC(Classifier):
             elif samples is not features:
                 centres = features[self.support_]
 
-        self._expansion = pair_expansion(
-            gram.kernel,
-            centres,
-            self.n_support_,
-            self.dual_coef_[None],
-            intercepts[None],
-            gram.origin,
-        )
+        model = self.n_support_, self.dual_coef_[None], intercepts[None], gram.origin
+        self._expansion = pair_expansion(gram.kernel, centres, *model)
         self.intercept_ = self._expansion.intercept
 
     # Predicting
@@ -334,11 +319,9 @@ class SVC(Classifier):
         decisions = self._expansion(X, team)
         if len(self.classes_) == 2:
             return decisions[:, 0]
-        return (
-            decisions
-            if self.decision_function_shape == "ovo"
-            else vote(decisions, len(self.classes_))
-        )
+        if self.decision_function_shape == "ovo":
+            return decisions
+        return vote(decisions, len(self.classes_))
 
     def _winners(self, decisions: Matrix) -> Indexes:
         if len(self.classes_) == 2:
@@ -361,6 +344,4 @@ class SVC(Classifier):
             raise NotFittedError("predict_proba needs a fit with probability=True. Call fit again.")
         decisions = self._expansion(X, team)
         winners = self._winners(decisions)
-        return calibration.probabilities(
-            self._sign * decisions, self._curves, winners, self._has_weight
-        )
+        return probabilities(self._sign * decisions, self._curves, winners, self._has_weight)

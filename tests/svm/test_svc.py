@@ -108,6 +108,13 @@ def test_sparse_equals_dense(width, kernel, n_classes):
         assert_allclose(from_sparse.coef_.toarray(), from_dense.coef_, atol=1e-6)
 
 
+def test_a_sparse_matrix_with_unsorted_repeated_entries_is_summed_and_left_alone():
+    X = sp.csr_matrix(([1, 2, 3, 4], [2, 0, 2, 1], [0, 3, 4]), (2, 3))
+    model = SVC().fit(X, [0, 1])
+    assert (X.data.tolist(), X.indices.tolist()) == ([1, 2, 3, 4], [2, 0, 2, 1])
+    assert model.gamma_ == pytest.approx(SVC().fit([[2, 0, 4], [0, 4, 0]], [0, 1]).gamma_)
+
+
 def test_wide_sparse_input_is_never_held_densely():
     random = np.random.default_rng(0)
     y = np.arange(1000) % 2
