@@ -50,7 +50,7 @@ class SPLClassifier(SelfPaced):
         pace = self._schedule(parameters.number("balance", self.balance, 0, 1))
         with self._fitting() as team:
             training = self._prepare(X, y, sample_weight, team)
-            self._models = self._run(self._learner(training, pace), pace, training, X)
+            self._keep(self._run(self._learner(training, pace), pace, training), X)
             self._last = self._models.blend(np.eye(len(self.stages_))[-1])
         return self
 
@@ -62,7 +62,7 @@ class SPLClassifier(SelfPaced):
     def predict(self, X: Any) -> Labels:
         """Return the class of each row of ``X``."""
         queries = self._queries(X)
-        return self._labels(self._winners(self._last, queries))
+        return self._predict(self._last, queries)
 
     def staged_predict(self, X: Any) -> Iterator[Labels]:
         """Yield each stage's own predictions. The last are those of ``predict``."""

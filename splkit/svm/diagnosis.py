@@ -41,6 +41,8 @@ def _scaling(solver: Solver, problem: Problem, X: Features, given: Any) -> str:
     if kind == RBF:
         return ""
     if solver.gram.encoding.layout == TABLE:
+        if isinstance(X, np.ndarray) and not np.allclose(X, X.T):
+            return "The likely cause is that the kernel matrix is not symmetric."
         largest = np.abs(solver.gram.diagonal[problem.index]).max()
         return (
             f"The kernel's values reach {largest:.3g}: scale them."
@@ -54,5 +56,6 @@ def _scaling(solver: Solver, problem: Problem, X: Features, given: Any) -> str:
         return ""
     return (
         f"The likely cause is badly scaled {name_column(given, column)}, whose mean is "
-        f"{mean[column]:.3g} and standard deviation {variance[column] ** 0.5:.3g}: standardise the features."
+        f"{mean[column]:.3g} and standard deviation {variance[column] ** 0.5:.3g}: "
+        "standardise the features."
     )

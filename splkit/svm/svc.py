@@ -8,14 +8,14 @@ import numpy as np
 
 from splkit._estimator import parameters
 from splkit._estimator.base import Classifier, only_if
-from splkit._estimator.inputs import as_features, as_weights
+from splkit._estimator.inputs import as_features, as_weights, take_rows
 from splkit._estimator.labels import as_labels, encode, require_two_classes
 from splkit._estimator.sparse import Features, is_scipy_sparse
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Labels, Matrix, Vector
 from splkit.exceptions import ConvergenceWarning, NotFittedError
 from splkit.geometry.distinct import Distinct, distinct_rows
-from splkit.svm import calibration
+from splkit.svm.calibration import fit_curves, probabilities
 from splkit.svm.custom_kernel import as_precomputed, as_samples, evaluate, is_numeric
 from splkit.svm.decisions import linear_weights, narrowest_wins, pair_expansion, vote
 from splkit.svm.diagnosis import explain
@@ -26,6 +26,7 @@ from splkit.svm.solver import Solver
 from splkit.svm.support import Support, gather, spread
 
 _DECISIONS_AT_ONCE = 2**19
+_HARD_MARGIN = 1e100
 
 
 class SVC(Classifier):
@@ -37,7 +38,7 @@ class SVC(Classifier):
     Parameters
     ----------
     C : float
-        The cost of a margin violation. Smaller values give a smoother model.
+        The cost of a margin violation. Smaller values give a smoother model; infinity allows none.
     kernel : {"rbf", "linear", "poly", "sigmoid", "precomputed"} or callable
         A callable takes two collections of samples and returns their Gram matrix.
     degree : int
@@ -141,35 +142,26 @@ class SVC(Classifier):
             classes, codes = encode(as_labels(y, len(features)))
             weights = as_weights(sample_weight, len(features))
             self.class_weight_ = resolve_class_weight(self.class_weight, classes, codes, weights)
-            prices = (self.C * self.class_weight_)[codes]
+            prices = (self._cost * self.class_weight_)[codes]
             costs = weights * prices
             self._has_weight = require_two_classes(classes, codes, costs) > 0
 
             distinct = self._merge(features, np.flatnonzero(costs), codes)
             index, mass = distinct.index, distinct.total(weights)
-            problem = Problem(
-                index, np.bincount(codes[index], minlength=len(classes)), mass * prices[index]
-            )
+            sizes = np.bincount(codes[index], minlength=len(classes))
+            problem = Problem(index, sizes, mass * prices[index])
             solver = self._solver(features, index, mass, team)
-            guess = None
-            if earlier and (earlier.n_training_rows, len(earlier.coefficients) + 1) == (
-                len(codes),
-                len(classes),
-            ):
-                guess = gather(earlier, distinct, costs)
+            guess = gather(earlier, distinct, costs, len(classes)) if earlier else None
             solution = PairSolver(solver, problem).solve(guess)
+            support = spread(solution.coefficients, problem, distinct, codes, costs)
 
-            self.classes_ = classes
-            self._keep_support(
-                spread(solution.coefficients, problem, distinct, codes, costs), codes
-            )
+            self.classes_, self.shape_fit_ = classes, features.shape
+            self._keep_support(support, codes)
             self._keep_model(solution, solver.gram, samples, features)
-            self._slopes = None
-            if self.probability:
+            self._curves = None
+            if self._calibrates:
                 random = parameters.generator(self.random_state)
-                self._slopes = calibration.fit_slopes(
-                    solver, problem, solution.coefficients, mass, random
-                )
+                self._curves = fit_curves(solver, problem, solution.coefficients, mass, random)
             if self.verbose:
                 print(f"{len(self.support_):,} support vectors after {self.n_iter_.sum():,} steps")
             if self.fit_status_:
@@ -189,12 +181,12 @@ class SVC(Classifier):
         winners = self._in_parts(X, self._quick_winners)
         return self.classes_[winners]
 
-    @only_if(lambda self: self.probability, "probability=False")
+    @only_if(lambda self: self._calibrates, "probability=False")
     def predict_proba(self, X: Any) -> Matrix:
         """Return class probabilities. The likeliest class is always the one ``predict`` gives."""
         return self._in_parts(X, self._probabilities)
 
-    @only_if(lambda self: self.probability, "probability=False")
+    @only_if(lambda self: self._calibrates, "probability=False")
     def predict_log_proba(self, X: Any) -> Matrix:
         """Return the logarithm of ``predict_proba(X)``."""
         with np.errstate(divide="ignore"):
@@ -221,12 +213,23 @@ class SVC(Classifier):
     def _check_parameters(self) -> None:
         if not callable(self.kernel):
             parameters.choice("kernel", self.kernel, [*KINDS, "precomputed"])
-        for name in ("C", "tol", "cache_size"):
+        parameters.positive("C", self._cost)
+        for name in ("tol", "cache_size"):
             parameters.positive(name, getattr(self, name))
-        for name in ("shrinking", "probability", "break_ties", "warm_start"):
+        for name in ("shrinking", "break_ties", "warm_start"):
             parameters.flag(name, getattr(self, name))
+        parameters.flag("probability", self._calibrates)
         parameters.integer("max_iter", self.max_iter, -1)
         parameters.choice("decision_function_shape", self.decision_function_shape, ("ovr", "ovo"))
+
+    @property
+    def _cost(self) -> float:
+        return _HARD_MARGIN if np.inf == self.C else self.C
+
+    @property
+    def _calibrates(self) -> bool:
+        # "deprecated" is the default that scikit-learn's get_params() hands over.
+        return str(self.probability) != "deprecated" and self.probability
 
     @property
     def _is_built_in(self) -> bool:
@@ -237,7 +240,7 @@ class SVC(Classifier):
         if callable(self.kernel):
             samples = as_samples(X)
             if is_numeric(samples):
-                self._remember_columns(X, samples)
+                self._remember_columns(X, as_features(X))
             return samples, evaluate(self.kernel, samples, samples)
         features = as_features(X) if self._is_built_in else as_precomputed(X)
         self._remember_columns(X, features)
@@ -254,7 +257,6 @@ class SVC(Classifier):
             kernel = resolve_kernel(
                 str(self.kernel), self.gamma, self.coef0, self.degree, features, index, weights
             )
-            self.gamma_ = kernel.gamma
         gram, tol, max_iter = Gram(features, index, kernel), float(self.tol), int(self.max_iter)
         return Solver(gram, team, tol, max_iter, self.cache_size, self.shrinking, self.verbose)
 
@@ -265,43 +267,39 @@ class SVC(Classifier):
 
     def _support(self) -> Support:
         return Support(
-            self.support_, self._sign * self.dual_coef_, self._support_costs, self._n_training_rows
+            self.support_, self._sign * self.dual_coef_, self._support_costs, self.shape_fit_[0]
         )
 
     def _keep_support(self, support: Support, codes: Indexes) -> None:
-        self.support_, coefficients, self._support_costs, self._n_training_rows = support
+        self.support_, coefficients, self._support_costs, _ = support
         self.dual_coef_ = self._sign * coefficients
         self.n_support_ = np.bincount(codes[support.rows], minlength=len(self.classes_))
 
     def _keep_model(self, solution: Solution, gram: Gram, samples: Any, features: Features) -> None:
         intercepts, self.n_iter_ = self._sign * solution.intercepts, solution.steps
         self.kkt_gap_, self.dual_objective_ = solution.gaps, solution.objectives
+        if self._is_built_in:
+            self.gamma_ = gram.kernel.gamma
         self.fit_status_ = int(solution.gaps.max() > self.tol)
 
         centres: Any
         if self.kernel == "precomputed":
             self.support_vectors_, centres = np.empty((0, 0)), self.support_
         else:
-            self.support_vectors_ = centres = samples[self.support_]
+            self.support_vectors_ = centres = take_rows(samples, self.support_)
             if callable(self.kernel):
                 centres = np.arange(len(self.support_))
             elif samples is not features:
                 centres = features[self.support_]
 
-        self._expansion = pair_expansion(
-            gram.kernel,
-            centres,
-            self.n_support_,
-            self.dual_coef_[None],
-            intercepts[None],
-            gram.origin,
-        )
+        model = self.n_support_, self.dual_coef_[None], intercepts[None], gram.origin
+        self._expansion = pair_expansion(gram.kernel, centres, *model)
         self.intercept_ = self._expansion.intercept
 
     # Predicting
 
     def _in_parts(self, X: Any, task: Callable[[Features, Team], Any]) -> Any:
-        """Work through ``X`` a part at a time: with many classes, the pairs' decisions are large."""
+        """Work through ``X`` in parts: with many classes, the pairs' decisions are large."""
         self._require_fitted()
         if callable(self.kernel):
             samples = as_samples(X)
@@ -321,11 +319,9 @@ class SVC(Classifier):
         decisions = self._expansion(X, team)
         if len(self.classes_) == 2:
             return decisions[:, 0]
-        return (
-            decisions
-            if self.decision_function_shape == "ovo"
-            else vote(decisions, len(self.classes_))
-        )
+        if self.decision_function_shape == "ovo":
+            return decisions
+        return vote(decisions, len(self.classes_))
 
     def _winners(self, decisions: Matrix) -> Indexes:
         if len(self.classes_) == 2:
@@ -344,10 +340,8 @@ class SVC(Classifier):
         return winners
 
     def _probabilities(self, X: Features, team: Team) -> Matrix:
-        if self._slopes is None:
+        if self._curves is None:
             raise NotFittedError("predict_proba needs a fit with probability=True. Call fit again.")
         decisions = self._expansion(X, team)
         winners = self._winners(decisions)
-        return calibration.probabilities(
-            self._sign * decisions, self._slopes, winners, self._has_weight
-        )
+        return probabilities(self._sign * decisions, self._curves, winners, self._has_weight)
