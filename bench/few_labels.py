@@ -25,7 +25,7 @@ from splkit.geometry.scaling import column_scales
 from splkit.semi_supervised import LapRLSClassifier, MKDPDClassifier
 
 SPREADING, SVC = peer("sklearn.semi_supervised", "LabelSpreading"), peer("sklearn.svm", "SVC")
-LABELS_PER_CLASS, DRAWS = (1, 3, 5, 10), 3
+LABELS_PER_CLASS = (1, 3, 5, 10)
 ROWS, NEW_ROWS, SMALLEST_CLASS = 2500, 1000, 20
 PEERS = ("Spreading", "SVC", "Laplace", "reweighted", "Poisson")
 # The defaults were chosen while looking at these. Every other set was held back.
@@ -115,7 +115,8 @@ def ours(model: MKDPDClassifier, X: np.ndarray, y: np.ndarray) -> Learner:
 
 def against_peers(options: argparse.Namespace, seen: bool) -> Iterable[Row]:
     def row(name: str, X: np.ndarray, y: np.ndarray, X_new: np.ndarray, y_new: np.ndarray) -> Row:
-        trials, model = draws(y, LABELS_PER_CLASS, DRAWS), MKDPDClassifier()
+        # With two classes, a draw has few labels in all, and its error varies far more.
+        trials, model = draws(y, LABELS_PER_CLASS, 12 if y.max() == 1 else 3), MKDPDClassifier()
         errors = {"set": name, "MKDPD": mean_error(ours(model, X, y), y, trials)}
         errors["new rows"] = float(
             np.mean([error(model.relabel(each).predict(X_new), y_new) for each in trials])

@@ -1,4 +1,4 @@
-"""The MKDPD paper's protocols, as far as public copies of its data allow. Figures are errors in %."""
+"""The MKDPD paper's protocols, as far as public copies of its data allow, in % of errors."""
 
 import argparse
 import functools

@@ -7,7 +7,7 @@ import numpy as np
 from splkit._estimator import parameters
 from splkit._estimator.base import Classifier, clone
 from splkit._estimator.inputs import as_matrix, as_weights
-from splkit._estimator.labels import UNLABELLED, as_labels
+from splkit._estimator.labels import UNLABELLED, as_labels, require_comparable
 from splkit._estimator.sparse import Csr
 from splkit._jit.graphs import Graph
 from splkit._jit.threads import Team
@@ -89,6 +89,7 @@ class ManifoldClassifier(Classifier):
         predicted = self.predict(X)
         labels = as_labels(y, len(predicted))
         labelled = is_labelled(labels, self.unlabeled)
+        require_comparable(labels[labelled], predicted)
         weights = as_weights(as_weights(sample_weight, len(labels))[labelled], labelled.sum())
         return float(np.average(predicted[labelled] == labels[labelled], weights=weights))
 
@@ -161,7 +162,7 @@ class ManifoldClassifier(Classifier):
         if isinstance(rows, Csr):
             rows = as_matrix(X)
         way = parameters.choice("out_of_sample", self.out_of_sample, self._WAYS_OUT_OF_SAMPLE)
-        with self._team() as team:
+        with self._team() as team, np.errstate(under="ignore"):
             if way == "relearn":
                 return self._relearn(rows, team)
             scores = (

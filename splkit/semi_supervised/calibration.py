@@ -69,7 +69,7 @@ def _fit_stretch(logits: Matrix, truth: Matrix) -> float:
         stretched = np.exp(point) * logits
         chances, pull = softmax(stretched), point / _STRETCH_DEVIATION**2
         value = pull @ point / 2 - np.sum(truth * np.log(chances))
-        return value, pull + np.sum((chances - truth) * stretched)
+        return float(value), pull + np.sum((chances - truth) * stretched)
 
     return float(np.exp(_minimise(objective, np.zeros(1))[0]))
 

@@ -205,9 +205,8 @@ class MKDPDClassifier(ManifoldClassifier):
                 break
             rows, nodes = rows[np.unique(clumps, return_index=True)[1]], clumps[nodes]
             merges_left -= 1
-        novel = [
-            each for each in team.map(lambda lens: look(lens, main), others) if each is not main
-        ]
+        seen = team.map(lambda lens: look(lens, main), others)
+        novel = [each for each in seen if each is not main]
         return Survey(rows, nodes, [main, *novel], graph is not None, 1 + len(others) - len(novel))
 
     def _degree(self, n_rows: int) -> int:
