@@ -8,7 +8,7 @@ import numpy as np
 
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Matrix, Reals
-from splkit.semi_supervised.laplacian import Laplacian, by_blocks, merged
+from splkit.semi_supervised.laplacian import Laplacian, by_blocks
 from splkit.semi_supervised.multigrid import Multigrid, conjugate_gradients
 from splkit.semi_supervised.penalties import Bending
 from splkit.semi_supervised.ridge import Strength, solve_ridge
@@ -24,17 +24,12 @@ _HELD_OUT_EVERY = 8
 
 
 class GraphSpace:
-    """Scores ``f + b`` with ``massᵀf = 0``, under the penalty ``fᵀRf`` of ``Bending``.
+    """Scores ``f + b`` with ``massᵀf = 0``, under the penalty ``fᵀRf`` of ``Bending``."""
 
-    Nodes are renumbered in ``order``, which should keep neighbours close together in memory.
-    """
-
-    def __init__(self, bending: Bending, order: Indexes, smoothing: float) -> None:
-        self._places, self._smoothing = np.argsort(order), smoothing
-        graph, shift = merged(bending.laplacian.graph, self._places), bending.laplacian.shift
-        self._bending = Bending(Laplacian(graph, shift[order]), bending.mass[order])
-        self._multigrid = Multigrid(self._bending.laplacian)
-        self._shares = self._bending.mass / bending.mass.sum()
+    def __init__(self, bending: Bending, smoothing: float) -> None:
+        self._bending, self._places, self._smoothing = bending, bending.places, smoothing
+        self._multigrid = Multigrid(bending.laplacian)
+        self._shares = bending.mass / bending.mass.sum()
 
     def fit(self, problem: Problem, team: Team) -> Scorer:
         """Return the scores that minimise the squared error on the labels plus the penalty."""

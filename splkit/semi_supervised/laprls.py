@@ -107,11 +107,13 @@ class LapRLSClassifier(ManifoldClassifier):
             self.sigma_ = spacing(points[:_CENTRES], _SPANNED_CENTRES, team)
         else:
             self.sigma_ = float(self.sigma)
+        n_centres = limits.count_centres(self.solver, len(points), _CENTRES)
+        sampled = n_centres < len(points)
         space = KernelSpace(
             points,
             np.full(len(points), self.sigma_),
-            limits.count_centres(self.solver, len(points), _CENTRES),
-            stretching(manifold.graph, manifold.mass, self.gamma_intrinsic, 0.0),
+            n_centres,
+            stretching(manifold.graph, manifold.mass, self.gamma_intrinsic, 0.0, sampled),
             team,
             native=self.gamma_ambient,
         )

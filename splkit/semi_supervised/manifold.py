@@ -1,8 +1,9 @@
 """The rows as one lens shows them: neighbours, and the graph that they make."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from splkit.geometry.density import radii
 from splkit.geometry.neighbors import NeighborIndex
 from splkit.semi_supervised.laplacian import components, degrees, symmetrised
 from splkit.semi_supervised.lenses import Lens
+from splkit.semi_supervised.penalties import Bending
 
 _DECAY = 12.0
 _LEAST_MASS = 1e-6
@@ -53,6 +55,10 @@ class Manifold:
         return np.maximum(mass, _LEAST_MASS * mass.mean())
 
     @cached_property
+    def bending(self) -> Bending:
+        return Bending.on(self.graph, self.mass, self.index.order)
+
+    @cached_property
     def components(self) -> Indexes:
         return components(self.graph)
 
@@ -74,6 +80,9 @@ class Manifold:
             found = NeighborIndex(self.points[reached]).search(1, team, self.points[~reached])
             nearest[~reached] = np.flatnonzero(reached)[found.nearest[:, 0]]
         return nearest
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
 
 def first(neighbors: Neighbors, k: int) -> Neighbors:

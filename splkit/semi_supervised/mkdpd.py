@@ -29,7 +29,7 @@ from splkit.semi_supervised.manifold import (
     spacing,
     typical_radius,
 )
-from splkit.semi_supervised.penalties import Bending, stretching
+from splkit.semi_supervised.penalties import stretching
 from splkit.semi_supervised.scorers import KernelScorer
 from splkit.semi_supervised.semilearning import join_batch, settle_batch
 from splkit.semi_supervised.survey import Member, Space, Survey
@@ -257,20 +257,20 @@ class MKDPDClassifier(ManifoldClassifier):
         bends, radius = self.penalty == "bending", self._radius(manifold)
         solver = "sparse" if self.solver == "auto" and self._survey.own_graph else self.solver
         if bends and shape.width <= _WIDEST_NARROW and not limits.is_dense(solver, len(points)):
-            return GraphSpace(Bending.on(graph, mass), manifold.index.order, shape.smoothing)
+            return GraphSpace(manifold.bending, shape.smoothing)
 
         wanted = _WIDE_CENTRES if bends else _PAPER_CENTRES
         n_centres = limits.count_centres(self.solver, len(points), wanted)
-        if n_centres < len(points):
+        if sampled := n_centres < len(points):
             radius = max(radius, spacing(points[:n_centres], _SPANNED_CENTRES, team))
         density = self._density(self._survey.rows, manifold.neighbors)
         basis = points, widths_from(density, shape.width * radius), n_centres
         if bends:
-            bending = Bending.on(graph, mass)
+            bending = manifold.bending.of_points
             return KernelSpace(
                 *basis, bending, team, ridge=shape.ridge, mass=mass, smoothing=shape.smoothing
             )
-        roughness = stretching(graph, mass, self.gamma_intrinsic, self.gamma_ambient)
+        roughness = stretching(graph, mass, self.gamma_intrinsic, self.gamma_ambient, sampled)
         return KernelSpace(*basis, roughness, team, ridge=self.gamma_ambient)
 
     # With the labels

@@ -126,7 +126,7 @@ def test_many_rows_need_no_square_matrix(kind):
     X, y = moons(12_000)
     kind().fit(X[:1100], hide(y[:1100], 5))  # Compiling would be counted too.
     tracemalloc.start()
-    model = kind().fit(X, hide(y, 20))
+    model = kind().fit(X, hide(y, 3))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < len(X) ** 2 * 8 / 5
