@@ -20,7 +20,6 @@ _LEAST_SHARED_AGE = 2.0  # The hinge loss of a row that lies on the other class'
 _NO_LOSS = 0.002  # A loss this small is the solver's tolerance, not the row's.
 _LEAST_WEIGHT = 1e-4
 _RESCUED = 0.05  # Of the share that a stage selects overall.
-_CLASS_WEIGHT_POWER = 4 / 3
 
 
 class Stage(NamedTuple):
@@ -58,7 +57,7 @@ class Pace:
                 # Averaging over the stages keeps one stage's mistakes from confirming themselves.
                 margins = history[-1] if self.per_class else np.mean(history, axis=0)
                 stage = self._next(np.maximum(1 - margins, 0), share, sample)
-            history.append(run.fit(self._balanced(sample, sample.mass * stage.weights)))
+            history.append(run.fit(self.balanced(sample, sample.mass * stage.weights)))
             yield stage
 
     def _next(self, losses: Vector, share: float, sample: Sample) -> Stage:
@@ -88,14 +87,14 @@ class Pace:
                 stage.weights[rows][easiest] = 1
         return stage
 
-    def _balanced(self, sample: Sample, weights: Vector) -> Vector:
+    def balanced(self, sample: Sample, weights: Vector) -> Vector:
         """Divide weights by a power of their class's size, keeping their sum.
 
         Flips even out the class sizes, and under many flips a heavy minority would outvote the
         majority everywhere. So the more even the sizes, the smaller the power.
         """
         sizes = sample.totals(weights)
-        power = min(_CLASS_WEIGHT_POWER * self.balance * (1 - sizes.min() / sizes.mean()), 1)
+        power = self.balance * (1 - sizes.min() / sizes.mean())
         tilted = weights * sizes[sample.codes] ** -power
         return tilted * (weights.sum() / tilted.sum())
 

@@ -62,7 +62,8 @@ def tuned_svm(training: Training, pace: Pace, C: float | None, gamma: float | No
         scores = np.concatenate(training.together(learners[0], jobs), axis=2)[0]
         return [margins(each, codes[held]) for each in np.hsplit(scores, len(points))]
 
-    weights = mass[held] / mass[held].mean()
+    weights = pace.balanced(training.sample, mass)[held]
+    weights /= weights.mean()
     guessing = 1 - np.bincount(codes[held], weights).max() / len(held)
     return learner(_climb(margins_at, weights, moves, guessing))
 
