@@ -16,14 +16,13 @@ from splkit.geometry.distinct import distinct_rows
 from splkit.semi_supervised import limits
 from splkit.semi_supervised.calibration import calibrate, softmax
 from splkit.semi_supervised.committee import fit_committee, testable
-from splkit.semi_supervised.manifold import Manifold
 from splkit.semi_supervised.partial_labels import as_prior, encode_partial, is_labelled
 from splkit.semi_supervised.survey import Member, Survey, as_graph
 
 Self = TypeVar("Self", bound="ManifoldClassifier")
 
 _ROWS_AT_ONCE = 2**14
-_KNOWN_PRIOR = 100.0  # What a user's prior weighs, for each label.
+_KNOWN_PRIOR = 1000.0  # What a user's prior weighs, for each label.
 
 
 class ManifoldClassifier(Classifier):
@@ -32,8 +31,6 @@ class ManifoldClassifier(Classifier):
     _WAYS_OUT_OF_SAMPLE: ClassVar[tuple[str, ...]]
     _DENSE_MATRICES: ClassVar[int]
 
-    n_neighbors: int
-    scale: bool | str
     class_prior: Any
     unlabeled: Any
     out_of_sample: str
@@ -98,11 +95,12 @@ class ManifoldClassifier(Classifier):
     # What a learner supplies
 
     def _check_parameters(self) -> None:
-        parameters.integer("n_neighbors", self.n_neighbors, 1)
         parameters.choice("out_of_sample", self.out_of_sample, self._WAYS_OUT_OF_SAMPLE)
         parameters.choice("solver", self.solver, limits.SOLVERS)
 
-    def _manifolds(self, rows: Matrix, graph: Graph | None, team: Team) -> list[Manifold]:
+    def _survey_nodes(
+        self, rows: Matrix, nodes: Indexes, graph: Graph | None, team: Team
+    ) -> Survey:
         """Find the distinct rows' neighbours, and build their graph unless it is given."""
         raise NotImplementedError
 
@@ -110,7 +108,7 @@ class ManifoldClassifier(Classifier):
         """Build the spaces to fit in, and set the attributes that describe them."""
         raise NotImplementedError
 
-    def _belief(self, counts: Vector) -> Vector | None:
+    def _belief(self, counts: Vector, scores: Matrix) -> Vector | None:
         """Return a Dirichlet prior on the classes' shares, if those are to be estimated."""
         return None
 
@@ -132,7 +130,7 @@ class ManifoldClassifier(Classifier):
             limits.require_room(len(distinct.starts), self._DENSE_MATRICES)
         rows, nodes = X[distinct.index], distinct.runs(len(X))
         graph = None if affinity is None else as_graph(affinity, nodes)
-        return Survey(rows, nodes, self._manifolds(rows, graph, team), graph is not None)
+        return self._survey_nodes(rows, nodes, graph, team)
 
     def _learn(self, classes: Labels, codes: Indexes, prior: Vector | None, team: Team) -> None:
         survey = self._survey
@@ -143,7 +141,9 @@ class ManifoldClassifier(Classifier):
 
         scores, left_out = self._committee.scores, self._committee.left_out
         counts, tried = problem.targets.sum(axis=0), testable(problem, left_out)
-        belief = self._belief(counts) if prior is None else _KNOWN_PRIOR * counts.sum() * prior
+        belief = (
+            self._belief(counts, scores) if prior is None else _KNOWN_PRIOR * counts.sum() * prior
+        )
         population = scores if prior is None else scores[survey.nodes]
         self._calibration = calibrate(population, left_out[tried], problem.targets[tried], belief)
 

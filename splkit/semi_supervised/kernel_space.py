@@ -7,15 +7,12 @@ import numpy as np
 from splkit._jit.threads import Team
 from splkit._typing import Matrix, Vector
 from splkit.geometry.density import gaussians
-from splkit.geometry.neighbors import NeighborIndex
 from splkit.semi_supervised.cholesky import Cholesky
 from splkit.semi_supervised.laplacian import Operator, by_blocks
-from splkit.semi_supervised.manifold import typical_radius
 from splkit.semi_supervised.ridge import Strength, solve_ridge
 from splkit.semi_supervised.scorers import KernelScorer, Problem
 
 _PANEL = 64
-_COVERING_NEIGHBOR = 3
 _REACH = 3.0  # In widths. Beyond it a Gaussian has faded, and says nothing about the class.
 
 
@@ -46,7 +43,7 @@ class KernelSpace:
         gram = self._basis(points, team)
         # Fewer centres need larger coefficients to make the same function.
         ridge *= n_centres / len(points)
-        self._factor = _factorise(penalty_matrix(gram, roughness, ridge, native, team))
+        self._factor = _factorise(penalty_matrix(gram, roughness, ridge, native, team), team)
         self._mean = None
         if mass is not None:
             mean = self._factor.forward((mass @ gram)[:, None])[:, 0]
@@ -72,26 +69,20 @@ def penalty_matrix(
     size = gram.shape[1]
     matrix = native * gram[:size]
     for start in range(0, size, _PANEL):
-        rough = by_blocks(roughness, gram[:, start : start + _PANEL], team)
+        rough = by_blocks(roughness, gram[:, start : start + _PANEL], team, np.float64)
         matrix[start:, start : start + _PANEL] += gram[:, start:].T @ rough
     matrix.flat[:: size + 1] += ridge
     return matrix
 
 
-def _factorise(matrix: Matrix) -> Cholesky:
+def _factorise(matrix: Matrix, team: Team) -> Cholesky:
     """Gaussians that overlap are dependent to within rounding: add the least that mends that."""
     jitter = max(np.finfo(float).eps * np.abs(matrix.diagonal()).sum(), np.finfo(float).tiny)
     while True:
         attempt = matrix.copy()
         attempt.flat[:: len(matrix) + 1] += jitter
         try:
-            return Cholesky(attempt)
+            return Cholesky(attempt, team)
         except np.linalg.LinAlgError:
             if not np.isfinite(jitter := 100 * jitter):
                 raise
-
-
-def covering_radius(centres: Matrix, team: Team) -> float:
-    """Return a width at which Gaussians on these centres alone leave few gaps."""
-    found = NeighborIndex(centres).search(min(_COVERING_NEIGHBOR, len(centres) - 1), team)
-    return typical_radius(found)

@@ -10,25 +10,29 @@ from splkit._estimator import parameters
 from splkit._jit.graphs import Graph
 from splkit._jit.search import Neighbors
 from splkit._jit.threads import Team
-from splkit._typing import Matrix, Vector
-from splkit.geometry.density import RULES, as_positive, estimate_density, widths_from
+from splkit._typing import Indexes, Matrix, Vector
+from splkit.geometry.density import RULES, as_positive, estimate_density, radii, widths_from
+from splkit.geometry.neighbors import NeighborIndex
 from splkit.geometry.scaling import column_scales
 from splkit.semi_supervised import limits
 from splkit.semi_supervised.base import ManifoldClassifier
+from splkit.semi_supervised.calibration import crowding
+from splkit.semi_supervised.clumps import find_clumps
 from splkit.semi_supervised.graph_space import GraphSpace
-from splkit.semi_supervised.kernel_space import KernelSpace, covering_radius
-from splkit.semi_supervised.lenses import METRICS, learnt_lenses, plain_lens
+from splkit.semi_supervised.kernel_space import KernelSpace
+from splkit.semi_supervised.lenses import METRICS, Lens, learnt_lenses, plain_lens
 from splkit.semi_supervised.manifold import (
     Manifold,
     binary_graph,
     first,
     gaussian_graph,
+    spacing,
     typical_radius,
 )
 from splkit.semi_supervised.penalties import Bending, stretching
 from splkit.semi_supervised.scorers import KernelScorer
 from splkit.semi_supervised.semilearning import join_batch, settle_batch
-from splkit.semi_supervised.survey import Member, Space
+from splkit.semi_supervised.survey import Member, Space, Survey
 
 
 class _Shape(NamedTuple):
@@ -37,10 +41,12 @@ class _Shape(NamedTuple):
     smoothing: float
 
 
-_NARROW, _WIDE = _Shape(0.7, 1e-4, 0.03), _Shape(3.0, 1e-3, 0.3)
+_NARROW, _WIDE = _Shape(0.7, 1e-6, 0.03), _Shape(3.0, 1e-3, 0.3)
 _WIDEST_NARROW = 1.5
-_WIDE_CENTRES, _PAPER_CENTRES = 384, 1000
-_PSEUDO_LABELS = 3.0
+_WIDE_CENTRES, _PAPER_CENTRES = 128, 1000
+_SPANNED_CENTRES = 3
+_MOST_MERGES = 4
+_PSEUDO_LABELS = 4.0
 
 
 class MKDPDClassifier(ManifoldClassifier):
@@ -65,15 +71,15 @@ class MKDPDClassifier(ManifoldClassifier):
         "auto" learns two or three distances from the rows, and lets the labels weigh them.
     scale : "auto" or bool
         Whether to divide each column by its deviation. "auto" does if their ranges differ widely.
-    n_neighbors : int
-        The neighbours that each row is joined to.
+    n_neighbors : "auto" or int
+        The neighbours that each row is joined to. "auto" is 20, or fewer below 700 rows.
     density : {"distance", "count"} or callable
         A rule of ``splkit.geometry.knn_density``, or a function from rows to positive values.
     density_neighbors : int or None
         The neighbours that density is estimated from. None means ``n_neighbors``.
     width : "auto" or float
         ``σ`` at typical density, over the typical distance to the last of those neighbours.
-        "auto" fits both 0.7 and 3.
+        "auto" fits both 0.7 and 3, or only the first on a graph of the user's.
     penalty : {"bending", "stretching"}
         The squared Laplacian of a Gaussian-weighted graph; or the paper's
         ``γ_A aᵀ(KᵀK + I)a + γ_I fᵀLf``, with the normalised Laplacian of an unweighted one.
@@ -104,7 +110,7 @@ class MKDPDClassifier(ManifoldClassifier):
     """
 
     _WAYS_OUT_OF_SAMPLE = ("unlearn", "semilearn", "relearn")
-    _DENSE_MATRICES = 7
+    _DENSE_MATRICES = 12  # Three for each of four members, if all are built at once.
 
     def __init__(
         self,
@@ -113,7 +119,7 @@ class MKDPDClassifier(ManifoldClassifier):
         class_prior: Any = None,
         metric: str = "auto",
         scale: bool | str = "auto",
-        n_neighbors: int = 20,
+        n_neighbors: str | int = "auto",
         density: str | Callable[[Matrix], Any] = "distance",
         density_neighbors: int | None = None,
         width: str | float = "auto",
@@ -161,6 +167,8 @@ class MKDPDClassifier(ManifoldClassifier):
         parameters.choice("penalty", self.penalty, ("bending", "stretching"))
         if not callable(self.density):
             parameters.choice("density", self.density, RULES)
+        if self.n_neighbors != "auto":
+            parameters.integer("n_neighbors", self.n_neighbors, 1)
         if self.density_neighbors is not None:
             parameters.integer("density_neighbors", self.density_neighbors, 1)
         for name in ("width", "smoothing"):
@@ -171,18 +179,42 @@ class MKDPDClassifier(ManifoldClassifier):
 
     # Without the labels
 
-    def _manifolds(self, rows: Matrix, graph: Graph | None, team: Team) -> list[Manifold]:
+    def _survey_nodes(
+        self, rows: Matrix, nodes: Indexes, graph: Graph | None, team: Team
+    ) -> Survey:
         def join(neighbors: Neighbors) -> Graph:
             weigh = gaussian_graph if self.penalty == "bending" else binary_graph
-            return weigh(first(neighbors, self.n_neighbors)) if graph is None else graph
+            return weigh(first(neighbors, self._degree(len(rows)))) if graph is None else graph
 
-        scales = column_scales(rows, self.scale)
-        if self.metric == "auto" and graph is None:
-            lenses = learnt_lenses(rows, scales, team)
-        else:
-            lenses = [plain_lens(self.metric, scales)]
-        k = max(self.n_neighbors, self.density_neighbors or 0)
-        return [Manifold.through(lens, rows, k, join, team) for lens in lenses]
+        def look(lens: Lens, main: Manifold | None = None) -> Manifold:
+            index = NeighborIndex(lens(rows, team))
+            if main is not None and main.resembles(index, team):
+                return main
+            k = max(self._degree(len(rows)), self.density_neighbors or 0)
+            return Manifold.of(lens, index, k, join, team)
+
+        merges_left = _MOST_MERGES if self.penalty == "bending" and graph is None else 0
+        while True:
+            scales = column_scales(rows, self.scale)
+            if self.metric == "auto" and graph is None:
+                lens, *others = learnt_lenses(rows, scales, team)
+            else:
+                lens, others = plain_lens(self.metric, scales), []
+            main = look(lens)
+            if not merges_left or (clumps := find_clumps(main, team)) is None:
+                break
+            rows, nodes = rows[np.unique(clumps, return_index=True)[1]], clumps[nodes]
+            merges_left -= 1
+        novel = [
+            each for each in team.map(lambda lens: look(lens, main), others) if each is not main
+        ]
+        return Survey(rows, nodes, [main, *novel], graph is not None, 1 + len(others) - len(novel))
+
+    def _degree(self, n_rows: int) -> int:
+        if self.n_neighbors != "auto":
+            return int(self.n_neighbors)
+        # Among few rows, twenty neighbours reach across the gaps between classes.
+        return int(np.clip(round(0.75 * n_rows**0.5), 6, 20))
 
     def _members(self, team: Team) -> list[Member]:
         survey, shapes = self._survey, self._shapes()
@@ -193,12 +225,13 @@ class MKDPDClassifier(ManifoldClassifier):
         # Other distances help through their graphs, which wide Gaussians would blur.
         plan = [(view, shapes[0]) for view in range(len(survey.manifolds))]
         plan += [(0, shape) for shape in shapes[1:]]
-        return [
-            Member(view, self._space(survey.manifolds[view], shape, team)) for view, shape in plan
-        ]
+        spaces = team.map(lambda each: self._space(survey.manifolds[each[0]], each[1], team), plan)
+        lead, *rest = (Member(view, space) for (view, _), space in zip(plan, spaces, strict=True))
+        return [lead._replace(seats=survey.seats), *rest]
 
     def _shapes(self) -> list[_Shape]:
-        shapes = [_NARROW, _WIDE]
+        # A user's graph may know what the features do not, and wide Gaussians could not follow it.
+        shapes = [_NARROW] if self._survey.own_graph else [_NARROW, _WIDE]
         if self.width != "auto":
             width = float(self.width)
             shapes = [(_NARROW if width <= _WIDEST_NARROW else _WIDE)._replace(width=width)]
@@ -208,32 +241,29 @@ class MKDPDClassifier(ManifoldClassifier):
 
     def _density(self, rows: Matrix, neighbors: Neighbors) -> Vector:
         if not callable(self.density):
-            return estimate_density(self._dense_part(neighbors), self.density)
+            return estimate_density(self._for_density(neighbors), self.density)
         density = as_positive(self.density(rows.copy()), "density(X)")
         if len(density) != len(rows):
             raise ValueError(f"density(X) gave {len(density)} values for {len(rows)} rows.")
         return density / np.median(density)
 
-    def _dense_part(self, neighbors: Neighbors) -> Neighbors:
-        return first(neighbors, self.density_neighbors or self.n_neighbors)
+    def _for_density(self, neighbors: Neighbors) -> Neighbors:
+        return first(neighbors, self.density_neighbors) if self.density_neighbors else neighbors
 
     def _radius(self, manifold: Manifold) -> float:
-        return typical_radius(self._dense_part(manifold.neighbors))
+        return typical_radius(self._for_density(manifold.neighbors))
 
     def _space(self, manifold: Manifold, shape: _Shape, team: Team) -> Space:
         points, graph, mass = manifold.points, manifold.graph, manifold.mass
         bends, radius = self.penalty == "bending", self._radius(manifold)
-        if (
-            bends
-            and shape.width <= _WIDEST_NARROW
-            and not limits.is_dense(self.solver, len(points))
-        ):
+        solver = "sparse" if self.solver == "auto" and self._survey.own_graph else self.solver
+        if bends and shape.width <= _WIDEST_NARROW and not limits.is_dense(solver, len(points)):
             return GraphSpace(Bending.on(graph, mass), manifold.index.order, shape.smoothing)
 
         wanted = _WIDE_CENTRES if bends else _PAPER_CENTRES
         n_centres = limits.count_centres(self.solver, len(points), wanted)
         if n_centres < len(points):
-            radius = max(radius, covering_radius(points[:n_centres], team))
+            radius = max(radius, spacing(points[:n_centres], _SPANNED_CENTRES, team))
         density = self._density(self._survey.rows, manifold.neighbors)
         basis = points, widths_from(density, shape.width * radius), n_centres
         if bends:
@@ -246,17 +276,25 @@ class MKDPDClassifier(ManifoldClassifier):
 
     # With the labels
 
-    def _belief(self, counts: Vector) -> Vector | None:
+    def _belief(self, counts: Vector, scores: Matrix) -> Vector | None:
         if self.penalty == "stretching":
             return None
+        if np.ptp(counts) > 1:
+            return counts + _PSEUDO_LABELS
         # Counts this even come from a quota, and are no evidence of the classes' sizes.
-        return _PSEUDO_LABELS + (counts if np.ptp(counts) > 1 else 0 * counts)
+        spacings = radii(self._survey.manifolds[0].neighbors)
+        return _PSEUDO_LABELS * crowding(scores.argmax(axis=1), len(counts), spacings)
 
     def _semilearn(self, X: Matrix, team: Team) -> Matrix:
         survey, committee = self._survey, self._committee
         batches = [join_batch(manifold, X, team) for manifold in survey.manifolds]
         if self.penalty == "bending":
-            return settle_batch(batches[0], committee.scores, self._unlearn(X, team), team)
+            opinions = committee.opinions(X, survey.manifolds, team)
+            # Each manifold's first member is the one that follows its graph.
+            for view, batch in enumerate(batches):
+                known = committee.scorers[view].scores
+                opinions[view] = settle_batch(batch, known, opinions[view], team)
+            return committee.mean(opinions)
 
         rows, scorers = np.vstack([survey.rows, X]), []
         for view, scorer in zip(committee.views, committee.scorers, strict=True):

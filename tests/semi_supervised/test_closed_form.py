@@ -77,10 +77,10 @@ def test_laprls_equals_least_squares(problem, sigma, ambient, intrinsic):
 
 
 @some
-@pytest.mark.parametrize(("width", "ridge", "smoothing"), [(0.7, 1e-4, 0.03), (3, 1e-3, 0.3)])
+@pytest.mark.parametrize(("width", "ridge", "smoothing"), [(0.7, 1e-6, 0.03), (3, 1e-3, 0.3)])
 @given(problem=few_labels())
 def test_the_bending_model_equals_least_squares(width, ridge, smoothing, problem):
-    model = MKDPDClassifier(metric="euclidean", width=width).fit(*problem)
+    model = MKDPDClassifier(metric="euclidean", n_neighbors=20, width=width).fit(*problem)
     expected = oracles.bending_system(*problem, 20, smoothing, width, ridge).scores()
     assert_allclose(function_of(model), expected, atol=1e-6)
     assert_allclose(model.sigma_**2, width**2 * oracles.neighbor_lists(problem[0], 20)[1])
@@ -99,6 +99,6 @@ def test_left_out_scores_equal_refitting_without_the_label(random, n_labels, wid
 @given(generators, st.integers(1, 300))
 def test_the_factor_solves_both_triangles(random, size):
     root, right = random.normal(size=(size, size + 5)), random.normal(size=(size, 2))
-    lower, factor = np.linalg.cholesky(root @ root.T), Cholesky(np.tril(root @ root.T))
+    lower, factor = np.linalg.cholesky(root @ root.T), Cholesky(np.tril(root @ root.T), Team())
     assert_allclose(lower @ factor.forward(right), right, atol=1e-9)
     assert_allclose(lower.T @ factor.backward(right), right, atol=1e-9)
