@@ -20,6 +20,20 @@ Self = TypeVar("Self", bound="Classifier")
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
+def only_if(available: Callable[[Any], Any], otherwise: str) -> Callable[[Method], Method]:
+    """Hide a method that parameters rule out: scikit-learn asks ``hasattr`` what is on offer."""
+
+    def decorate(method: Method) -> Method:
+        def bind(estimator: Any) -> Any:
+            if not available(estimator):
+                raise AttributeError(f"{method.__name__} is not available when {otherwise}.")
+            return method.__get__(estimator)
+
+        return cast(Method, property(bind, doc=method.__doc__))
+
+    return decorate
+
+
 class Classifier:
     """Parameters, fitted state and scoring. A subclass's ``__init__`` only stores its arguments."""
 
@@ -92,10 +106,11 @@ class Classifier:
             return copy.deepcopy(self._metadata_request)
         routing = MetadataRequest(owner=type(self).__name__)
         for method in ("fit", "score"):
-            if "sample_weight" in inspect.signature(getattr(self, method)).parameters:
+            if self._takes_weights(method):
                 getattr(routing, method).add_request(param="sample_weight", alias=None)
         return routing
 
+    @only_if(lambda self: self._takes_weights("fit"), "fit takes no sample_weight")
     def set_fit_request(self: Self, *, sample_weight: bool | str | None) -> Self:
         """Say whether, or under what name, scikit-learn should route weights to ``fit``."""
         return self._request("fit", sample_weight)
@@ -103,6 +118,9 @@ class Classifier:
     def set_score_request(self: Self, *, sample_weight: bool | str | None) -> Self:
         """Say whether, or under what name, scikit-learn should route weights to ``score``."""
         return self._request("score", sample_weight)
+
+    def _takes_weights(self, method: str) -> bool:
+        return "sample_weight" in inspect.signature(getattr(self, method)).parameters
 
     def _request(self: Self, method: str, alias: bool | str | None) -> Self:
         routing = self.get_metadata_routing()
@@ -150,20 +168,6 @@ class Classifier:
                 f"{self.n_features_in_} features as input."
             )
         return features
-
-
-def only_if(available: Callable[[Any], Any], otherwise: str) -> Callable[[Method], Method]:
-    """Hide a method that parameters rule out: scikit-learn asks ``hasattr`` what is on offer."""
-
-    def decorate(method: Method) -> Method:
-        def bind(estimator: Any) -> Any:
-            if not available(estimator):
-                raise AttributeError(f"{method.__name__} is not available when {otherwise}.")
-            return method.__get__(estimator)
-
-        return cast(Method, property(bind, doc=method.__doc__))
-
-    return decorate
 
 
 def clone(estimator: Any) -> Any:

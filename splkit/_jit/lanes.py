@@ -103,9 +103,7 @@ def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
         address = _address(context, builder, signature, args, lanes.count)
         builder.store(args[2], builder.bitcast(address, args[2].type.as_pointer()), align=1)
 
-    return types.void(
-        array, start, _Lanes(array.dtype, lanes.count * array.dtype.bitwidth // 8)
-    ), emit
+    return (types.void(array, start, lanes), emit) if lanes.dtype == array.dtype else None
 
 
 @intrinsic

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from splkit._estimator import parameters
-from splkit._estimator.bisection import bisect
 from splkit._estimator.inputs import as_matrix
+from splkit._estimator.numerics import bisect
 from splkit._typing import Matrix
 
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from splkit._estimator.bisection import bisect
+from splkit._estimator.numerics import bisect, softmax
 from splkit._typing import Indexes, Matrix, Vector
 from splkit.self_paced.held_out import Training
 from splkit.self_paced.learner import Models, rough_scores
-from splkit.self_paced.noise import NoiseModel, softmax
+from splkit.self_paced.noise import NoiseModel
 
 _TRUST_IN_FULL_RUN = 0.6
 _LARGEST_SHIFT, _HALVINGS = 12.0, 12
@@ -45,7 +45,8 @@ def audit(
 
 
 def _odds_against(model: NoiseModel, logits: Matrix, codes: Indexes) -> tuple[Vector, Indexes]:
-    posterior, given = model.posterior(softmax(logits), codes), (codes, np.arange(len(codes)))
+    posterior = model.posterior(softmax(logits, axis=0), codes)
+    given = codes, np.arange(len(codes))
     own = posterior[given]
     posterior[given] = 0
     return posterior.sum(axis=0) / own, posterior.argmax(axis=0)

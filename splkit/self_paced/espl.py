@@ -8,13 +8,14 @@ import numpy as np
 
 from splkit._estimator import parameters
 from splkit._estimator.base import only_if
+from splkit._estimator.numerics import softmax
 from splkit._estimator.sparse import Features
 from splkit._typing import Labels, Matrix
 from splkit.self_paced.audit import audit
 from splkit.self_paced.base import SelfPaced
 from splkit.self_paced.held_out import Split, Training
 from splkit.self_paced.learner import rough_scores
-from splkit.self_paced.noise import fit_each_prefix, fit_temperature, softmax
+from splkit.self_paced.noise import fit_each_prefix, fit_temperature
 from splkit.self_paced.other_learner import require_classifier
 from splkit.self_paced.stacking import STACK_METHODS, fit_stacks
 from splkit.svm import SVC
@@ -189,7 +190,7 @@ class ESPLClassifier(SelfPaced):
             return self._widened(
                 self._stacks[-1].call("predict_proba", self._scores(self._models, queries)), 0.0
             )
-        return self._widened(softmax(self._logits(queries)).T, 0.0)
+        return self._widened(softmax(self._logits(queries).T), 0.0)
 
     def staged_predict(self, X: Any) -> Iterator[Labels]:
         """Yield the predictions of the first stage, of the first two stacked, and so on."""

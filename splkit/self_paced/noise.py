@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from splkit._estimator.bisection import bisect
+from splkit._estimator.numerics import bisect, softmax
 from splkit._typing import Indexes, Matrix, Vector
 
 # Stages are nearly collinear and noisy labels say little, so each part has a prior.
@@ -47,12 +47,6 @@ class NoiseModel(NamedTuple):
         return joint / joint.sum(axis=0)
 
 
-def softmax(logits: Matrix) -> Matrix:
-    """Normalise each column of logits into probabilities."""
-    odds = np.exp(np.maximum(logits - logits.max(axis=0), -600))
-    return odds / odds.sum(axis=0)
-
-
 def fit_each_prefix(scores: Matrix, codes: Indexes, mass: Vector) -> Iterator[NoiseModel]:
     """Yield the model of the first stage, of the first two, and so on. Each starts the next."""
     n_classes = scores.shape[1]
@@ -75,7 +69,8 @@ def fit_temperature(logits: Matrix, codes: Indexes, mass: Vector) -> float:
     own = logits[codes, np.arange(len(codes))]
 
     def too_sure(factor: float) -> bool:
-        return bool(np.sum(mass * ((softmax(factor * logits) * logits).sum(axis=0) - own)) > 0)
+        expected = (softmax(factor * logits, axis=0) * logits).sum(axis=0)
+        return bool(np.sum(mass * (expected - own)) > 0)
 
     return float(bisect(too_sure, 0.0, _SHARPEST, _HALVINGS))
 
@@ -83,7 +78,7 @@ def fit_temperature(logits: Matrix, codes: Indexes, mass: Vector) -> float:
 def _improve(model: NoiseModel, scores: Matrix, codes: Indexes, mass: Vector) -> NoiseModel:
     """Take one round of EM, with a single Newton step for the softmax."""
     n_stages, n_classes, _ = scores.shape
-    proba = softmax(model.logits(scores))
+    proba = softmax(model.logits(scores), axis=0)
     truth = model.posterior(proba, codes) * mass
 
     counts = np.array([np.bincount(codes, row, n_classes) for row in truth])

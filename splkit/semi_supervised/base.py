@@ -8,13 +8,14 @@ from splkit._estimator import parameters
 from splkit._estimator.base import Classifier, clone
 from splkit._estimator.inputs import as_matrix, as_weights
 from splkit._estimator.labels import UNLABELLED, as_labels, require_comparable
+from splkit._estimator.numerics import softmax
 from splkit._estimator.sparse import Csr
 from splkit._jit.graphs import Graph
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Labels, Matrix, Vector
 from splkit.geometry.distinct import distinct_rows
 from splkit.semi_supervised import limits
-from splkit.semi_supervised.calibration import calibrate, softmax
+from splkit.semi_supervised.calibration import calibrate
 from splkit.semi_supervised.committee import fit_committee, testable
 from splkit.semi_supervised.partial_labels import as_prior, encode_partial, is_labelled
 from splkit.semi_supervised.survey import Member, Survey, as_graph

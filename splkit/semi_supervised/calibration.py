@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from splkit._estimator.numerics import softmax
 from splkit._typing import Indexes, Matrix, Vector
 
 _SAMPLED_ROWS = 2000
@@ -25,11 +26,6 @@ class Calibration(NamedTuple):
 
     slope: float
     offsets: Vector
-
-
-def softmax(logits: Matrix) -> Matrix:
-    powers = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), -600))
-    return powers / powers.sum(axis=1, keepdims=True)
 
 
 def calibrate(

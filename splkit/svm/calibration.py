@@ -6,8 +6,8 @@ own slope and jump on each side. Platt's sigmoid would move even odds off the de
 
 import numpy as np
 
-from splkit._estimator.bisection import bisect
 from splkit._estimator.folds import stratified_folds
+from splkit._estimator.numerics import bisect
 from splkit._typing import Indexes, Mask, Matrix, Vector
 from splkit.svm.dual import cold, signed_decisions
 from splkit.svm.pairs import Problem, members, pairs, pairs_of_each_class

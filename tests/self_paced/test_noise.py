@@ -1,12 +1,17 @@
 """The second level, on scores drawn from its own model."""
 
+from functools import partial
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy import special
 
-from splkit.self_paced.noise import _derivatives, fit_each_prefix, softmax
+from splkit.self_paced.noise import _derivatives, fit_each_prefix
 from tests.strategies import generators
+
+softmax = partial(special.softmax, axis=0)
 
 
 @given(st.integers(1, 3), st.integers(2, 4), generators)

@@ -8,10 +8,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.utils.estimator_checks import check_estimator
 
+from splkit._estimator.numerics import softmax
 from splkit.exceptions import NotFittedError
 from splkit.geometry.neighbors import NeighborIndex
 from splkit.semi_supervised import LapRLSClassifier, MKDPDClassifier
-from splkit.semi_supervised.calibration import calibrate, softmax
+from splkit.semi_supervised.calibration import calibrate
 from tests.semi_supervised.datasets import hide, moons
 from tests.strategies import blobs
 

@@ -1,9 +1,17 @@
-"""Find where a monotone function of one number crosses zero."""
+"""Small numerical routines that several learners use."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+
+from splkit._typing import Matrix
+
+
+def softmax(logits: Matrix, axis: int = 1) -> Matrix:
+    """Normalise logits into probabilities, none of which is zero or denormal."""
+    odds = np.exp(np.maximum(logits - logits.max(axis=axis, keepdims=True), -600))
+    return odds / odds.sum(axis=axis, keepdims=True)
 
 
 def bisect(too_high: Callable[[Any], Any], low: Any, high: Any, halvings: int) -> Any:
