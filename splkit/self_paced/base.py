@@ -55,9 +55,9 @@ class SelfPaced(Classifier):
         self._remember_columns(X, features)
         self.classes_, codes = encode(as_labels(y, len(features)))
         weights = as_weights(sample_weight, len(features))
-        if is_native(self.estimator):
-            given = resolve_class_weight(self.estimator.class_weight, self.classes_, codes, weights)
-            weights = weights * (given[codes] > 0)
+        asked = self.estimator.class_weight if is_native(self.estimator) else None
+        class_weight = resolve_class_weight(asked, self.classes_, codes, weights)
+        weights = weights * (class_weight[codes] > 0)
         has_weight = require_two_classes(self.classes_, codes, weights) > 0
         self._weighted_classes = np.flatnonzero(has_weight)
         codes = np.where(has_weight, np.cumsum(has_weight) - 1, -1)[codes]
@@ -69,7 +69,7 @@ class SelfPaced(Classifier):
             self._scaled(features), index, codes[index], mass, self.classes_[has_weight]
         )
         places, random = distinct.runs(len(codes)), parameters.generator(self.random_state)
-        return Training(sample, leaders, codes, places, random, team)
+        return Training(sample, leaders, codes, places, class_weight[has_weight], random, team)
 
     def _learner(self, training: Training, pace: Pace) -> Learner:
         if self.estimator is None:
@@ -84,7 +84,7 @@ class SelfPaced(Classifier):
                 "C and gamma belong to the default SVM. Set them on estimator instead."
             )
         if is_native(self.estimator):
-            return SvmLearner.like(self.estimator, training.sample, training.team)
+            return SvmLearner.like(self.estimator, training)
         return OtherLearner(self.estimator)
 
     def _run(self, learner: Learner, pace: Pace, training: Training) -> Run:

@@ -8,7 +8,7 @@ import numpy as np
 from splkit._estimator.folds import stratified_folds
 from splkit._estimator.sparse import Features
 from splkit._jit.threads import Team
-from splkit._typing import Indexes, Matrix
+from splkit._typing import Indexes, Matrix, Vector
 from splkit.geometry.distinct import Distinct, distinct_rows
 from splkit.self_paced.learner import Learner, rough_scores
 from splkit.self_paced.pace import Pace
@@ -60,6 +60,8 @@ class Training(NamedTuple):
     """Each given row's class, or -1 if that has no weight."""
     places: Indexes
     """Each given row's place in the sample, or -1 if it has no weight."""
+    class_weight: Vector
+    """What the user's own SVC multiplies ``C`` by, for each of the sample's classes."""
     random: np.random.Generator
     team: Team
 

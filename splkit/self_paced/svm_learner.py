@@ -11,11 +11,11 @@ from splkit._jit.threads import Team
 from splkit._jit.tiles import Kernel
 from splkit._typing import Indexes, Matrix, Vector
 from splkit.geometry.expansion import Expansion
+from splkit.self_paced.held_out import Training
 from splkit.self_paced.sample import Sample
 from splkit.svm.decisions import narrowest_wins, pair_expansion
 from splkit.svm.diagnosis import explain
 from splkit.svm.pairs import PairSolver, Problem, Solution
-from splkit.svm.settings import resolve_class_weight
 from splkit.svm.solver import Solver
 from splkit.svm.svc import SVC
 
@@ -38,13 +38,12 @@ class SvmLearner:
     releases_gil: ClassVar[bool] = True
 
     @classmethod
-    def like(cls, svc: SVC, sample: Sample, team: Team) -> "SvmLearner":
+    def like(cls, svc: SVC, training: Training) -> "SvmLearner":
         """Return the learner with an SVC's settings, its ``gamma`` resolved once for all stages."""
         svc._check_parameters()
-        class_weight = resolve_class_weight(
-            svc.class_weight, sample.classes, sample.codes, sample.mass
-        )
-        return cls(svc._solver(sample.X, sample.index, sample.mass, team), svc._cost * class_weight)
+        sample = training.sample
+        solver = svc._solver(sample.X, sample.index, sample.mass, training.team)
+        return cls(solver, svc._cost * training.class_weight)
 
     def start(self, sample: Sample) -> "SvmRun":
         return SvmRun(self, sample)

@@ -212,6 +212,14 @@ def test_probabilities_are_calibrated_where_classes_overlap(separation):
 
 
 @both
+def test_a_class_that_the_users_svc_weighs_zero_equals_its_removal(kind):
+    X, _, y = noisy(3, 150)
+    ignoring = kind(SVC(class_weight={0: 0})).fit(X, y)
+    assert ignoring.classes_.tolist() == [0, 1, 2]
+    assert_array_equal(ignoring.predict(X), kind(SVC()).fit(X[y > 0], y[y > 0]).predict(X))
+
+
+@both
 def test_the_units_of_a_column_do_not_matter(kind):
     X, y = make_moons(600, noise=0.2, random_state=0)
     raw = np.column_stack([X * [1e5, 1e-3] + 1e3, np.full(600, 0.1)])
