@@ -16,7 +16,7 @@ from splkit.self_paced.base import SelfPaced
 from splkit.self_paced.held_out import Split, Training
 from splkit.self_paced.learner import rough_scores
 from splkit.self_paced.noise import fit_each_prefix, fit_temperature
-from splkit.self_paced.other_learner import require_classifier
+from splkit.self_paced.other_learner import by_class, require_classifier
 from splkit.self_paced.stacking import STACK_METHODS, fit_stacks
 from splkit.svm import SVC
 
@@ -138,10 +138,8 @@ class ESPLClassifier(SelfPaced):
 
         with self._fitting() as team:
             training = self._prepare(X, y, sample_weight, team)
-            learner, splits = (
-                self._learner(training, pace),
-                training.splits(n_folds) if n_folds else [],
-            )
+            learner = self._learner(training, pace)
+            splits = training.splits(n_folds) if n_folds else []
             jobs: list[Any] = [functools.partial(self._run, learner, pace, training)]
             jobs += [functools.partial(split.scores, learner, pace, team) for split in splits]
             run, *held_out = training.together(learner, jobs)
@@ -179,8 +177,8 @@ class ESPLClassifier(SelfPaced):
         queries = self._queries(X)
         if not self._stacks:
             return self._decisions(self._logits(queries))
-        scores = self._stacks[-1].call("decision_function", self._scores(self._models, queries)).T
-        return self._decisions(np.array([-scores, scores]) / 2 if scores.ndim == 1 else scores)
+        scores = self._stacks[-1].call("decision_function", self._scores(self._models, queries))
+        return self._decisions(by_class(scores))
 
     @only_if(lambda self: self._offers("predict_proba"), "final_estimator has none")
     def predict_proba(self, X: Any) -> Matrix:

@@ -24,6 +24,12 @@ def shuffled(count: int) -> Indexes:
     return np.random.default_rng(0).permutation(count)
 
 
+def by_class(outputs: Any) -> Matrix:
+    """Return a classifier's outputs with a row per class, splitting a lone binary score in two."""
+    scores = np.asarray(outputs, dtype=float).T
+    return np.array([-scores, scores]) / 2 if scores.ndim == 1 else scores
+
+
 def require_classifier(name: str, estimator: Any) -> None:
     """Refuse what is not an instance with ``fit`` and ``predict``."""
     if isinstance(estimator, type) or not (
@@ -111,8 +117,7 @@ class OtherModels:
 def _raw_scores(model: Any, X: Features, classes: Labels) -> Matrix:
     """Return a row of scores for each class. One that the model never saw scores least."""
     method = getattr(model, "decision_function", None) or model.predict_proba
-    given = np.asarray(method(_theirs(X)), dtype=float).T
-    given = np.array([-given, given]) / 2 if given.ndim == 1 else given
+    given = by_class(method(_theirs(X)))
     if given.shape != (len(model.classes_), len(X)) or not np.isfinite(given).all():
         raise ValueError(
             f"{type(model).__name__} did not give a finite score for each row and class."
