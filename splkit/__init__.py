@@ -1,6 +1,7 @@
 """Kernel classifiers for labels that are wrong, few or imbalanced."""
 
 from splkit import datasets, evaluation, exceptions, geometry
+from splkit.persistence import load, save
 from splkit.self_paced import ESPLClassifier, SPLClassifier, find_label_issues
 from splkit.semi_supervised import LapRLSClassifier, MKDPDClassifier
 from splkit.svm import SVC
@@ -18,4 +19,6 @@ __all__ = [
     "exceptions",
     "find_label_issues",
     "geometry",
+    "load",
+    "save",
 ]

@@ -1,13 +1,13 @@
 """The errors and warnings that splkit adds to Python's own.
 
-Where scikit-learn is loaded, each can also be caught or filtered as its namesake there.
+Where scikit-learn is loaded, one with a namesake there can also be caught or filtered as that.
 """
 
 import functools
 import sys
 from typing import Any
 
-__all__ = ["ConvergenceWarning", "DataConversionWarning", "NotFittedError"]
+__all__ = ["ConvergenceWarning", "DataConversionWarning", "ModelFileError", "NotFittedError"]
 
 
 class _Namesake(Exception):
@@ -37,3 +37,7 @@ class ConvergenceWarning(_Namesake, UserWarning):
 
 class DataConversionWarning(_Namesake, UserWarning):
     """An input had to be reshaped."""
+
+
+class ModelFileError(ValueError):
+    """A file is damaged, inconsistent, not a splkit model, or in a newer format."""
