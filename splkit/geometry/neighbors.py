@@ -10,7 +10,8 @@ from splkit._jit.layout import DENSE, Rows
 from splkit._jit.search import Neighbors, Points, Queries, fill_neighbors
 from splkit._jit.threads import Team
 from splkit._jit.tiles import SQUARED_DISTANCE, Kernel
-from splkit._typing import Indexes, Matrix, Vector
+from splkit._typing import Indexes, Mask, Matrix, Vector
+from splkit.geometry.axes import leading_span
 from splkit.geometry.basis import Basis
 from splkit.geometry.encoding import Encoding, middle
 
@@ -36,10 +37,23 @@ class NeighborIndex:
 
     def search(self, k: int, team: Team, Z: Matrix | None = None) -> Neighbors:
         """Return the ``k`` rows nearest to each row of ``Z``, or to each other row."""
-        own = Z is None
-        Z = self.X if Z is None else Z
-        sketches = self._sketches if own else self._sketch(Z)
-        order = (self._tree if own else grow_tree(sketches)).order
+        size = len(self.X if Z is None else Z)
+        found = Neighbors(np.full((size, k), np.inf), np.zeros((size, k), np.int64))
+        if Z is None:
+            self._fill(found, self.X, self._sketches, self.order, team, own=True)
+        else:
+            sketches = self._sketch(Z)
+            self._fill(found, Z, sketches, grow_tree(sketches).order, team, own=False)
+        return found
+
+    def search_again(self, found: Neighbors, stale: Mask, team: Team) -> None:
+        """Renew some of the rows' lists of their nearest other rows."""
+        found.squared[stale] = np.inf
+        self._fill(found, self.X, self._sketches, self.order[stale[self.order]], team, own=True)
+
+    def _fill(
+        self, found: Neighbors, Z: Matrix, sketches: Matrix, order: Indexes, team: Team, own: bool
+    ) -> None:
         rows = self._encoding.rows(Z, np.float32)
         if self._single is not None and rows.norms.max() < _SINGLE_RANGE[1]:
             basis = self._single
@@ -47,14 +61,12 @@ class NeighborIndex:
             rows, basis = self._encoding.rows(Z), self._double
 
         queries, points = Queries(sketches, rows, Z), Points(self._tree, basis.centres, self.X)
-        found = Neighbors(np.full((len(Z), k), np.inf), np.zeros((len(Z), k), np.int64))
 
         def fill(leaves: slice) -> None:
             some = order[leaves.start * LEAF : leaves.stop * LEAF]
             fill_neighbors(queries, some, points, _slack(rows), int(own), found)
 
-        team.split(fill, -(-len(Z) // LEAF), min(LEAF, len(Z)) * basis.cost_per_row)
-        return found
+        team.split(fill, -(-len(order) // LEAF), min(LEAF, len(order)) * basis.cost_per_row)
 
     @cached_property
     def _origin(self) -> Vector:
@@ -66,15 +78,10 @@ class NeighborIndex:
 
     @cached_property
     def _directions(self) -> Matrix | None:
-        """Roughly the principal axes, by subspace iteration on a sample."""
         if self.X.shape[1] <= _SKETCH_WIDTH:
             return None
         sample = self.X[:: len(self.X) // _SKETCH_SAMPLE + 1] - self._origin
-        sample /= np.abs(sample).max() or 1
-        directions = sample[:_SKETCH_WIDTH].T
-        for _ in range(2):
-            directions = np.linalg.qr(sample.T @ (sample @ directions))[0]
-        return np.ascontiguousarray(directions)
+        return leading_span(sample, _SKETCH_WIDTH)
 
     def _sketch(self, Z: Matrix) -> Matrix:
         if self._directions is None:

@@ -27,13 +27,15 @@ def has_mixed_units(X: Matrix) -> bool:
     return bool(ranges[-1] > _WIDEST_RATIO * ranges[int(_NARROW_SHARE * len(ranges))])
 
 
-def column_scales(X: Matrix, scale: Any, weights: Vector | None = None) -> Vector | None:
+def column_scales(X: Matrix, scale: Any) -> Vector | None:
     """Return what to divide the columns by, or None to leave them. ``scale`` may be "auto"."""
     if isinstance(scale, str):
         parameters.choice("scale", scale, ["auto"])
         scale = has_mixed_units(X)
-    if not parameters.flag("scale", scale):
-        return None
-    index = np.arange(len(X))
-    deviations = np.sqrt(moments(X, index, np.ones(len(X)) if weights is None else weights)[1])
-    return np.where((np.ptp(X, axis=0) > 0) & (deviations > 0), deviations, 1.0)
+    return deviations(X) if parameters.flag("scale", scale) else None
+
+
+def deviations(X: Matrix) -> Vector:
+    """Return each column's standard deviation, or 1 if it is constant."""
+    spreads = np.sqrt(moments(X, np.arange(len(X)), np.ones(len(X)))[1])
+    return np.where((np.ptp(X, axis=0) > 0) & (spreads > 0), spreads, 1.0)

@@ -26,6 +26,10 @@ _ROWS_AT_ONCE = 2**14
 _KNOWN_PRIOR = 1000.0  # What a user's prior weighs, for each label.
 
 
+def is_auto(value: Any) -> bool:
+    return isinstance(value, str) and value == "auto"
+
+
 class ManifoldClassifier(Classifier):
     """Least squares on the labelled rows, under a penalty that all the rows shape."""
 

@@ -15,7 +15,7 @@ from splkit._estimator.numerics import softmax
 from splkit._typing import Indexes, Matrix, Vector
 
 _SAMPLED_ROWS = 2000
-_USUAL_SLOPE = 4.0  # On scores of unit spread.
+_USUAL_SLOPE = 6.0  # On scores of unit spread.
 _STRETCH_DEVIATION, _OFFSET_DEVIATION = 0.5, 2.0
 _LEAST_DEVIATION = 0.01
 _MOST_STEPS = 100

@@ -1,4 +1,4 @@
-"""Several fitted functions as one, each weighted by how well it predicts hidden labels."""
+"""Several fitted functions as one, each weighted by how well it predicts and separates."""
 
 from dataclasses import dataclass
 
@@ -9,6 +9,10 @@ from splkit._typing import Mask, Matrix, Vector
 from splkit.semi_supervised.manifold import Manifold
 from splkit.semi_supervised.scorers import Problem, Scorer
 from splkit.semi_supervised.survey import Member
+
+_SAMPLED_ROWS = 1000
+_ERRORS_DOUBT = 1.4
+_LEAST_BLUR = 0.01
 
 
 @dataclass(frozen=True)
@@ -62,8 +66,8 @@ def fit_committee(
     truth = problem.targets[tried].argmax(axis=1)
     errors = np.array([np.sum(each.left_out[tried].argmax(axis=1) != truth) for each in scorers])
     # A count of errors is uncertain by about its square root.
-    votes = np.exp((errors.min() - errors) / np.sqrt(errors.min() + 1))
-    votes *= [member.seats for member in members]
+    votes = np.exp((errors.min() - errors) / np.sqrt(errors.min() + 1) / _ERRORS_DOUBT)
+    votes /= [_blur(scorer.scores[:_SAMPLED_ROWS]) + _LEAST_BLUR for scorer in scorers]
     return Committee([member.view for member in members], scorers, votes / votes.sum())
 
 
@@ -71,3 +75,14 @@ def testable(problem: Problem, left_out: Matrix) -> Mask:
     """Find the labels that were hidden in a trial, and whose class had another to learn from."""
     classes = problem.targets.argmax(axis=1)
     return ~np.isnan(left_out[:, 0]) & (np.bincount(classes)[classes] > 1)
+
+
+def _blur(scores: Matrix) -> float:
+    """Return the share of the scores' variance that lies within the classes that they give.
+
+    It is near zero for a function that has found clusters, and needs no label to be hidden.
+    """
+    centred = scores - scores.mean(axis=0)
+    members = scores.argmax(axis=1) == np.arange(scores.shape[1])[:, None]
+    between = ((members @ centred) ** 2).sum(axis=1) @ (1 / np.maximum(members.sum(axis=1), 1))
+    return 1 - between / (np.sum(centred**2) or 1)

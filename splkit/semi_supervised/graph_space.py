@@ -26,8 +26,8 @@ _HELD_OUT_EVERY = 8
 class GraphSpace:
     """Scores ``f + b`` with ``massᵀf = 0``, under the penalty ``fᵀRf`` of ``Bending``."""
 
-    def __init__(self, bending: Bending, smoothing: float) -> None:
-        self._bending, self._places, self._smoothing = bending, bending.places, smoothing
+    def __init__(self, bending: Bending, places: Indexes, smoothing: float) -> None:
+        self._bending, self._places, self._smoothing = bending, places, smoothing
         self._multigrid = Multigrid(bending.laplacian)
         self._shares = bending.mass / bending.mass.sum()
 

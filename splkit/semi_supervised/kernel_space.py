@@ -13,7 +13,7 @@ from splkit.semi_supervised.ridge import Strength, solve_ridge
 from splkit.semi_supervised.scorers import KernelScorer, Problem
 
 _PANEL = 64
-_REACH = 3.0  # In widths. Beyond it a Gaussian has faded, and says nothing about the class.
+_REACH = 2.0  # In widths. Beyond it a Gaussian has faded, and says nothing about the class.
 
 
 class KernelSpace:

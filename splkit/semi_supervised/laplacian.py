@@ -18,27 +18,28 @@ _NODES_WORTH_SHARING = 1000
 
 def symmetrised(offsets: Indexes, targets: Indexes, weights: Vector) -> Graph:
     """Return the graph ``A + Aᵀ``, given the rows of a sparse square matrix ``A``."""
-    nodes = np.arange(len(offsets) - 1)
-    forward = Graph(offsets, targets.astype(np.int32), weights)
-    backward = merged(forward, nodes)
-    both = Graph(
-        np.append(forward.offsets, backward.offsets[1:] + len(targets)),
-        np.append(forward.targets, backward.targets),
-        np.append(forward.weights, backward.weights),
-    )
+    nodes, size = np.arange(len(offsets) - 1), len(targets)
+    # The rows of A, and then those of Aᵀ: merging each with its twin adds them.
+    both = _room(2 * len(nodes), 2 * size)
+    both.targets[:size], both.weights[:size] = targets, weights
+    backward = Graph(both.offsets[len(nodes) :], both.targets[size:], both.weights[size:])
+    gather_edges(offsets, both.targets, both.weights, nodes, backward)
+    both.offsets[len(nodes) :] += size
+    both.offsets[: len(nodes)] = offsets[:-1]
     return merged(both, np.append(nodes, nodes))
 
 
 def merged(graph: Graph, groups: Indexes) -> Graph:
     """Make a node of each group, and drop the nodes of group -1. A directed graph is reversed."""
-    room = Graph(
-        np.zeros(groups.max() + 2, np.int64),
-        np.empty_like(graph.targets),
-        np.empty_like(graph.weights),
-    )
-    gather_edges(*graph, groups, room)
-    size = room.offsets[-1]
-    return Graph(room.offsets, room.targets[:size].copy(), room.weights[:size].copy())
+    result = _room(groups.max() + 1, len(graph.targets))
+    gather_edges(*graph, groups, result)
+    for array in (result.targets, result.weights):
+        array.resize(result.offsets[-1], refcheck=False)  # Shrinks without a copy.
+    return result
+
+
+def _room(n_nodes: int, n_edges: int) -> Graph:
+    return Graph(np.zeros(n_nodes + 1, np.int64), np.empty(n_edges, np.int32), np.empty(n_edges))
 
 
 def components(graph: Graph, strongest_only: bool = False) -> Indexes:

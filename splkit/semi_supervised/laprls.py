@@ -8,13 +8,11 @@ from splkit._estimator import parameters
 from splkit._jit.graphs import Graph
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Matrix
-from splkit.geometry.neighbors import NeighborIndex
-from splkit.geometry.scaling import column_scales
 from splkit.semi_supervised import limits
-from splkit.semi_supervised.base import ManifoldClassifier
+from splkit.semi_supervised.base import ManifoldClassifier, is_auto
 from splkit.semi_supervised.kernel_space import KernelSpace
 from splkit.semi_supervised.lenses import plain_lens
-from splkit.semi_supervised.manifold import Manifold, binary_graph, spacing
+from splkit.semi_supervised.manifold import Image, binary_graph, spacing
 from splkit.semi_supervised.penalties import stretching
 from splkit.semi_supervised.survey import Member, Survey
 
@@ -86,7 +84,7 @@ class LapRLSClassifier(ManifoldClassifier):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         parameters.integer("n_neighbors", self.n_neighbors, 1)
-        if self.sigma != "auto":
+        if not is_auto(self.sigma):
             parameters.number("sigma", self.sigma, 1e-150, 1e150)
         parameters.positive("gamma_ambient", self.gamma_ambient)
         parameters.number("gamma_intrinsic", self.gamma_intrinsic, 0)
@@ -95,9 +93,9 @@ class LapRLSClassifier(ManifoldClassifier):
     def _survey_nodes(
         self, rows: Matrix, nodes: Indexes, graph: Graph | None, team: Team
     ) -> Survey:
-        lens = plain_lens(self.metric, column_scales(rows, self.scale))
-        join = binary_graph if graph is None else lambda _: graph
-        manifold = Manifold.of(lens, NeighborIndex(lens(rows, team)), self.n_neighbors, join, team)
+        lens = plain_lens(rows, self.scale, self.metric)
+        image = Image.of(rows, lens, self.n_neighbors, team)
+        manifold = image.joined(binary_graph if graph is None else graph)
         return Survey(rows, nodes, [manifold], graph is not None)
 
     def _members(self, team: Team) -> list[Member]:
@@ -109,12 +107,7 @@ class LapRLSClassifier(ManifoldClassifier):
             self.sigma_ = float(self.sigma)
         n_centres = limits.count_centres(self.solver, len(points), _CENTRES)
         sampled = n_centres < len(points)
-        space = KernelSpace(
-            points,
-            np.full(len(points), self.sigma_),
-            n_centres,
-            stretching(manifold.graph, manifold.mass, self.gamma_intrinsic, 0.0, sampled),
-            team,
-            native=self.gamma_ambient,
-        )
+        roughness = stretching(manifold.graph, manifold.mass, self.gamma_intrinsic, 0.0, sampled)
+        basis = points, np.full(len(points), self.sigma_), n_centres
+        space = KernelSpace(*basis, manifold.on_points(roughness), team, native=self.gamma_ambient)
         return [Member(0, space)]

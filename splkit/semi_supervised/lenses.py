@@ -1,19 +1,23 @@
 """Maps of the rows under which Euclidean distance may mean more. They are fitted without labels."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from splkit._jit.threads import Team
 from splkit._jit.tiles import LINEAR, Kernel
 from splkit._typing import Matrix, Vector
+from splkit.geometry.axes import principal_axes
 from splkit.geometry.expansion import Expansion
+from splkit.geometry.scaling import column_scales
 
 METRICS = ("auto", "euclidean", "cosine")
 
-_SAMPLED_ROWS, _CELLS_AT_ONCE = 3000, 2**21
-_COARSE_WIDTH, _DENOISED_WIDTH, _WHITENED_WIDTH = 20, 50, 100
-_NARROWEST_ANGULAR = 31
+_SAMPLED_ROWS, _CELLS_AT_ONCE = 3000, 2**17
+_DENOISED_WIDTH, _WHITENED_WIDTH = 30, 100
+_LEAST_SPREAD = 0.03  # Whitening magnifies no axis by much more than its inverse.
 _FARTHEST = 1e140
 
 
@@ -31,10 +35,9 @@ class Lens:
     def __call__(self, X: Matrix, team: Team) -> Matrix:
         if self.origin is None and self.scales is None and not self.normalise:
             return X
-        parts = np.array_split(X, min(X.size // _CELLS_AT_ONCE + 1, len(X)))
-        return np.concatenate([self._map(part, team) for part in parts])
+        return in_parts(lambda part: self._map(X[part]), X.shape, team)
 
-    def _map(self, X: Matrix, team: Team) -> Matrix:
+    def _map(self, X: Matrix) -> Matrix:
         if self.origin is not None:
             X = X - self.origin
         if self.scales is not None:
@@ -43,50 +46,52 @@ class Lens:
         if self.compress:
             X = np.arcsinh(X)
         if self.projection is not None:
-            X = self.projection(X, team)
+            X = self.projection(X, Team())
         if self.normalise:
             lengths = np.linalg.norm(X, axis=1, keepdims=True)
             X = X / np.where(lengths > 0, lengths, 1)
         return X
 
 
-def plain_lens(metric: str, scales: Vector | None) -> Lens:
+def in_parts(task: Callable[[slice], Any], shape: tuple[int, ...], team: Team) -> Any:
+    """Stack the results for slices of a matrix's rows, each small enough to stay in cache."""
+    step = max(_CELLS_AT_ONCE // shape[1], 32)
+    parts = [slice(start, start + step) for start in range(0, shape[0], step)]
+    return np.concatenate(team.map(task, parts))
+
+
+def plain_lens(X: Matrix, scale: Any, metric: str) -> Lens:
     """Return the lens for the distance that a user named."""
-    return Lens(scales=scales, normalise=metric == "cosine")
+    return Lens(scales=column_scales(X, scale), normalise=metric == "cosine")
 
 
-def learnt_lenses(X: Matrix, scales: Vector | None, team: Team) -> list[Lens]:
-    """Return a denoising lens, a half-whitening one and, for a table, one that tames outliers."""
-    sample = X[:_SAMPLED_ROWS]
+def learnt_lenses(X: Matrix, scale: Any, team: Team) -> list[Lens]:
+    """Return one lens for a table, which tames outliers if units are mixed; or else two.
+
+    Those denoise many columns: one keeps the strongest axes, and one half whitens many more.
+    """
+    sample, scales = X[:_SAMPLED_ROWS], column_scales(X, scale)
+    if scales is None and X.shape[1] <= _DENOISED_WIDTH:
+        return [Lens()]
+    if scales is not None and X.shape[1] <= _WHITENED_WIDTH:
+        return [Lens(np.median(sample, axis=0), scales / 2, compress=True)]
     origin = sample.mean(axis=0)
-    axes, spreads = _principal_axes(Lens(origin, scales)(sample, team))
-    angular = len(spreads) >= _NARROWEST_ANGULAR
-    lenses = [
-        Lens(origin, scales, projection=_onto(axes[:, :_DENOISED_WIDTH]), normalise=angular),
-        Lens(origin, scales, projection=_onto(axes / np.sqrt(spreads)), normalise=angular),
+    axes, spreads = principal_axes(Lens(origin, scales)(sample, team), _WHITENED_WIDTH)
+    angular = len(spreads) > _DENOISED_WIDTH
+    return [
+        Lens(origin, scales, projection=linear_map(each), normalise=angular)
+        for each in (axes[:, :_DENOISED_WIDTH], axes / np.sqrt(spreads))
     ]
-    if scales is not None:
-        lenses.append(Lens(np.median(sample, axis=0), scales / 2, compress=True))
-    elif len(spreads) > _COARSE_WIDTH:
-        lenses.append(replace(lenses[0], projection=_onto(axes[:, :_COARSE_WIDTH])))
-    return lenses
 
 
-def _principal_axes(centred: Matrix) -> tuple[Matrix, Vector]:
-    """Return the leading axes, and the spread along each as a share of the first's."""
-    centred = centred / (np.abs(centred).max() or 1)
-    span = np.eye(centred.shape[1], min(centred.shape[1], _WHITENED_WIDTH + 20))
-    if span.shape[1] < len(span):
-        span = centred[: span.shape[1]].T
-        for _ in range(2):
-            span = np.linalg.qr(centred.T @ (centred @ span))[0]
-    reduced = centred @ span
-    variances, axes = np.linalg.eigh(reduced.T @ reduced)
-    if variances[-1] <= 0:
-        return span[:, :1], np.ones(1)
-    kept = np.flatnonzero(variances > 1e-9 * variances[-1])[::-1][:_WHITENED_WIDTH]
-    return span @ axes[:, kept], np.sqrt(variances[kept] / variances[-1])
+def whitening(points: Matrix) -> Lens:
+    """Return the lens that makes the points' spread about equal in every direction."""
+    origin = points[:_SAMPLED_ROWS].mean(axis=0)
+    axes, spreads = principal_axes(points[:_SAMPLED_ROWS] - origin, _WHITENED_WIDTH)
+    return Lens(origin, projection=linear_map(axes / np.hypot(spreads, _LEAST_SPREAD)))
 
 
-def _onto(axes: Matrix) -> Expansion:
-    return Expansion(Kernel(LINEAR), np.ascontiguousarray(axes.T), None, np.zeros(axes.shape[1]))
+def linear_map(matrix: Matrix, intercept: Any = 0.0) -> Expansion:
+    """Return the function ``x @ matrix + intercept``."""
+    outputs = np.ascontiguousarray(matrix.T)
+    return Expansion(Kernel(LINEAR), outputs, None, np.zeros(len(outputs)) + intercept)

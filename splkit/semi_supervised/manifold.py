@@ -10,43 +10,71 @@ import numpy as np
 from splkit._jit.graphs import Graph
 from splkit._jit.search import Neighbors
 from splkit._jit.threads import Team
-from splkit._typing import Indexes, Mask, Matrix, Vector
+from splkit._typing import Indexes, Mask, Matrix, Reals, Vector
 from splkit.geometry.density import radii
 from splkit.geometry.neighbors import NeighborIndex
-from splkit.semi_supervised.laplacian import components, degrees, symmetrised
+from splkit.semi_supervised.laplacian import (
+    Operator,
+    blank_block,
+    components,
+    degrees,
+    merged,
+    symmetrised,
+)
 from splkit.semi_supervised.lenses import Lens
-from splkit.semi_supervised.penalties import Bending
 
 _DECAY = 12.0
 _LEAST_MASS = 1e-6
-_SAMPLED_ROWS, _RESEMBLANCE = 128, 0.8
 
 
 @dataclass(frozen=True)
-class Manifold:
-    """Points, their nearest neighbours, and a graph with a node for each."""
+class Image:
+    """The points that a lens makes of the rows, and their nearest neighbours."""
 
     lens: Lens
     index: NeighborIndex
     neighbors: Neighbors
-    graph: Graph
 
     @classmethod
-    def of(
-        cls,
-        lens: Lens,
-        index: NeighborIndex,
-        k: int,
-        join: Callable[[Neighbors], Graph],
-        team: Team,
-    ) -> "Manifold":
-        """Find ``k`` neighbours of each point, which is a row through the lens, and join them."""
-        neighbors = index.search(min(k, len(index.X) - 1), team)
-        return cls(lens, index, neighbors, join(neighbors))
+    def of(cls, rows: Matrix, lens: Lens, k: int, team: Team) -> "Image":
+        index = NeighborIndex(lens(rows, team))
+        return cls(lens, index, index.search(min(k, len(rows) - 1), team))
 
     @property
     def points(self) -> Matrix:
         return self.index.X
+
+    def among(self, kept: Indexes, team: Team) -> "Image":
+        """Drop the other points, and search again only for those that lose a neighbour."""
+        places, index = np.full(len(self.points), -1), NeighborIndex(self.points[kept])
+        places[kept] = np.arange(len(kept))
+        neighbors = Neighbors(self.neighbors.squared[kept], places[self.neighbors.nearest[kept]])
+        index.search_again(neighbors, neighbors.nearest.min(axis=1) < 0, team)
+        return Image(self.lens, index, neighbors)
+
+    def joined(self, edges: Graph | Callable[[Neighbors], Graph]) -> "Manifold":
+        """Add a graph: one on the points, or the one that a rule makes of the neighbours."""
+        (squared, nearest), order = self.neighbors, self.index.order
+        places = _inverse(order)
+        if isinstance(edges, Graph):
+            graph = merged(edges, places)
+        else:
+            graph = edges(Neighbors(squared.take(order, 0), places.take(nearest.take(order, 0))))
+        return Manifold(self.lens, self.index, self.neighbors, order, graph)
+
+
+@dataclass(frozen=True)
+class Manifold(Image):
+    """An image with a graph. Its nodes are numbered so that neighbours lie close in memory."""
+
+    order: Indexes
+    """The point that each node is."""
+    graph: Graph
+
+    @cached_property
+    def places(self) -> Indexes:
+        """The node that each point is."""
+        return _inverse(self.order)
 
     @cached_property
     def mass(self) -> Vector:
@@ -55,19 +83,18 @@ class Manifold:
         return np.maximum(mass, _LEAST_MASS * mass.mean())
 
     @cached_property
-    def bending(self) -> Bending:
-        return Bending.on(self.graph, self.mass, self.index.order)
-
-    @cached_property
     def components(self) -> Indexes:
-        return components(self.graph)
+        """The connected component of each point."""
+        return components(self.graph)[self.places]
 
-    def resembles(self, other: NeighborIndex, team: Team) -> bool:
-        """Say whether another image of the rows gives the first few mostly the same neighbours."""
-        ours = self.neighbors.nearest[:_SAMPLED_ROWS]
-        theirs = other.search(ours.shape[1] + 1, team, other.X[:_SAMPLED_ROWS])
-        shared = (ours[:, :, None] == theirs.nearest[:, None, :]).any(axis=2)
-        return bool(shared.mean() >= _RESEMBLANCE)
+    def on_points(self, operator: Operator) -> Operator:
+        """Adapt an operator on the nodes to blocks with a row for each point."""
+
+        def multiply(block: Reals) -> Reals:
+            ordered = np.take(block, self.order, 0, blank_block(len(block), block.dtype), "clip")
+            return operator(ordered).take(self.places, 0)
+
+        return multiply
 
     def reached_from(self, nodes: Indexes) -> Mask:
         """Find the nodes that some path joins to one of ``nodes``."""
@@ -87,13 +114,16 @@ class Manifold:
 
 def first(neighbors: Neighbors, k: int) -> Neighbors:
     """Keep the ``k`` nearest of each row's neighbours."""
-    return Neighbors(neighbors.squared[:, :k].copy(), neighbors.nearest[:, :k].copy())
+    squared, nearest = neighbors
+    return Neighbors(np.ascontiguousarray(squared[:, :k]), np.ascontiguousarray(nearest[:, :k]))
 
 
 def affinities(neighbors: Neighbors) -> Matrix:
     """Weigh each neighbour by a Gaussian whose width follows the distance to the last."""
     last = neighbors.squared[:, -1:]
-    return np.exp(-_DECAY * neighbors.squared / np.where(last > 0, last, 1))
+    exponents = neighbors.squared / np.where(last > 0, last, 1)
+    exponents *= -_DECAY
+    return np.exp(exponents, out=exponents)
 
 
 def gaussian_graph(neighbors: Neighbors) -> Graph:
@@ -120,3 +150,9 @@ def spacing(points: Matrix, k: int, team: Team) -> float:
 def _graph(index: Indexes, weights: Matrix) -> Graph:
     offsets = np.arange(0, index.size + 1, index.shape[1])
     return symmetrised(offsets, index.ravel(), weights.ravel())
+
+
+def _inverse(order: Indexes) -> Indexes:
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+    return places

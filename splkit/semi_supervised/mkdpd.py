@@ -12,16 +12,16 @@ from splkit._jit.search import Neighbors
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Matrix, Vector
 from splkit.geometry.density import RULES, as_positive, estimate_density, radii, widths_from
-from splkit.geometry.neighbors import NeighborIndex
-from splkit.geometry.scaling import column_scales
 from splkit.semi_supervised import limits
-from splkit.semi_supervised.base import ManifoldClassifier
+from splkit.semi_supervised.ambient import AdditiveSpace, BroadSpace
+from splkit.semi_supervised.base import ManifoldClassifier, is_auto
 from splkit.semi_supervised.calibration import crowding
 from splkit.semi_supervised.clumps import find_clumps
 from splkit.semi_supervised.graph_space import GraphSpace
 from splkit.semi_supervised.kernel_space import KernelSpace
-from splkit.semi_supervised.lenses import METRICS, Lens, learnt_lenses, plain_lens
+from splkit.semi_supervised.lenses import METRICS, Lens, learnt_lenses, plain_lens, whitening
 from splkit.semi_supervised.manifold import (
+    Image,
     Manifold,
     binary_graph,
     first,
@@ -29,7 +29,7 @@ from splkit.semi_supervised.manifold import (
     spacing,
     typical_radius,
 )
-from splkit.semi_supervised.penalties import stretching
+from splkit.semi_supervised.penalties import Bending, stretching
 from splkit.semi_supervised.scorers import KernelScorer
 from splkit.semi_supervised.semilearning import join_batch, settle_batch
 from splkit.semi_supervised.survey import Member, Space, Survey
@@ -41,12 +41,11 @@ class _Shape(NamedTuple):
     smoothing: float
 
 
-_NARROW, _WIDE = _Shape(0.7, 1e-6, 0.03), _Shape(3.0, 1e-3, 0.3)
+_NARROW, _WIDE = _Shape(0.7, 1e-8, 0.03), _Shape(3.0, 1e-3, 0.3)
 _WIDEST_NARROW = 1.5
-_WIDE_CENTRES, _PAPER_CENTRES = 128, 1000
-_SPANNED_CENTRES = 3
-_MOST_MERGES = 4
-_PSEUDO_LABELS = 4.0
+_CENTRES, _SPANNED_CENTRES = 1000, 3
+_MOST_MERGES, _KEPT_UNBENT = 4, 0.8
+_PSEUDO_LABELS = 3.0
 
 
 class MKDPDClassifier(ManifoldClassifier):
@@ -110,7 +109,7 @@ class MKDPDClassifier(ManifoldClassifier):
     """
 
     _WAYS_OUT_OF_SAMPLE = ("unlearn", "semilearn", "relearn")
-    _DENSE_MATRICES = 12  # Three for each of four members, if all are built at once.
+    _DENSE_MATRICES = 6  # Three for each of two graphs, if both are built at once.
 
     def __init__(
         self,
@@ -167,12 +166,12 @@ class MKDPDClassifier(ManifoldClassifier):
         parameters.choice("penalty", self.penalty, ("bending", "stretching"))
         if not callable(self.density):
             parameters.choice("density", self.density, RULES)
-        if self.n_neighbors != "auto":
+        if not is_auto(self.n_neighbors):
             parameters.integer("n_neighbors", self.n_neighbors, 1)
         if self.density_neighbors is not None:
             parameters.integer("density_neighbors", self.density_neighbors, 1)
         for name in ("width", "smoothing"):
-            if getattr(self, name) != "auto":
+            if not is_auto(getattr(self, name)):
                 parameters.number(name, getattr(self, name), 1e-6, 1e6)
         parameters.positive("gamma_ambient", self.gamma_ambient)
         parameters.number("gamma_intrinsic", self.gamma_intrinsic, 0)
@@ -182,32 +181,29 @@ class MKDPDClassifier(ManifoldClassifier):
     def _survey_nodes(
         self, rows: Matrix, nodes: Indexes, graph: Graph | None, team: Team
     ) -> Survey:
+        def look(rows: Matrix) -> list[Image]:
+            if self.metric == "auto" and graph is None:
+                lenses = learnt_lenses(rows, self.scale, team)
+            else:
+                lenses = [plain_lens(rows, self.scale, self.metric)]
+            k = max(self._degree(len(rows)), self.density_neighbors or 0)
+            return team.map(lambda lens: Image.of(rows, lens, k, team), lenses)
+
         def join(neighbors: Neighbors) -> Graph:
             weigh = gaussian_graph if self.penalty == "bending" else binary_graph
-            return weigh(first(neighbors, self._degree(len(rows)))) if graph is None else graph
+            return weigh(first(neighbors, self._degree(len(rows))))
 
-        def look(lens: Lens, main: Manifold | None = None) -> Manifold:
-            index = NeighborIndex(lens(rows, team))
-            if main is not None and main.resembles(index, team):
-                return main
-            k = max(self._degree(len(rows)), self.density_neighbors or 0)
-            return Manifold.of(lens, index, k, join, team)
-
-        merges_left = _MOST_MERGES if self.penalty == "bending" and graph is None else 0
-        while True:
-            scales = column_scales(rows, self.scale)
-            if self.metric == "auto" and graph is None:
-                lens, *others = learnt_lenses(rows, scales, team)
-            else:
-                lens, others = plain_lens(self.metric, scales), []
-            main = look(lens)
-            if not merges_left or (clumps := find_clumps(main, team)) is None:
+        images = look(rows)
+        for _ in range(_MOST_MERGES if self.penalty == "bending" and graph is None else 0):
+            if (clumps := find_clumps(images[0], team)) is None:
                 break
-            rows, nodes = rows[np.unique(clumps, return_index=True)[1]], clumps[nodes]
-            merges_left -= 1
-        seen = team.map(lambda lens: look(lens, main), others)
-        novel = [each for each in seen if each is not main]
-        return Survey(rows, nodes, [main, *novel], graph is not None, 1 + len(others) - len(novel))
+            kept = np.unique(clumps, return_index=True)[1]
+            rows, nodes = rows[kept], clumps[nodes]
+            # Many near-duplicates will have bent the lenses too.
+            bent = len(kept) < _KEPT_UNBENT * len(clumps)
+            images = look(rows) if bent else [image.among(kept, team) for image in images]
+        manifolds = team.map(lambda image: image.joined(join if graph is None else graph), images)
+        return Survey(rows, nodes, manifolds, graph is not None)
 
     def _degree(self, n_rows: int) -> int:
         if self.n_neighbors != "auto":
@@ -216,27 +212,33 @@ class MKDPDClassifier(ManifoldClassifier):
         return int(np.clip(round(0.75 * n_rows**0.5), 6, 20))
 
     def _members(self, team: Team) -> list[Member]:
-        survey, shapes = self._survey, self._shapes()
-        main = survey.manifolds[0]
-        density = self._density(survey.rows, main.neighbors)
-        self.density_ = density[survey.nodes]
-        self.sigma_ = widths_from(density, shapes[0].width * self._radius(main))[survey.nodes]
-        # Other distances help through their graphs, which wide Gaussians would blur.
-        plan = [(view, shapes[0]) for view in range(len(survey.manifolds))]
-        plan += [(0, shape) for shape in shapes[1:]]
-        spaces = team.map(lambda each: self._space(survey.manifolds[each[0]], each[1], team), plan)
-        lead, *rest = (Member(view, space) for (view, _), space in zip(plan, spaces, strict=True))
-        return [lead._replace(seats=survey.seats), *rest]
+        survey, shape = self._survey, self._shape()
+        manifolds = survey.manifolds
+        densities = [self._density(survey.rows, manifold.neighbors) for manifold in manifolds]
+        self.density_ = densities[0][survey.nodes]
+        self.sigma_ = widths_from(self.density_, shape.width * self._radius(manifolds[0]))
+        members = team.map(
+            lambda view: Member(view, self._space(manifolds[view], densities[view], shape, team)),
+            range(len(manifolds)),
+        )
+        # A user's graph may know what the features do not, and only narrow Gaussians follow it.
+        if self.width == "auto" and self.penalty == "bending" and not survey.own_graph:
+            view = len(manifolds) - 1
+            points, is_table = manifolds[view].points, self.metric == "auto" and view == 0
+            lens = whitening(points) if is_table else Lens()
+            members.append(Member(view, BroadSpace(points, lens, densities[view], team)))
+            if is_table:
+                members.append(Member(view, AdditiveSpace(points)))
+        return members
 
-    def _shapes(self) -> list[_Shape]:
-        # A user's graph may know what the features do not, and wide Gaussians could not follow it.
-        shapes = [_NARROW] if self._survey.own_graph else [_NARROW, _WIDE]
+    def _shape(self) -> _Shape:
+        shape = _NARROW if self.penalty == "bending" else _WIDE
         if self.width != "auto":
             width = float(self.width)
-            shapes = [(_NARROW if width <= _WIDEST_NARROW else _WIDE)._replace(width=width)]
+            shape = (_NARROW if width <= _WIDEST_NARROW else _WIDE)._replace(width=width)
         if self.smoothing != "auto":
-            shapes = [shape._replace(smoothing=float(self.smoothing)) for shape in shapes]
-        return shapes
+            shape = shape._replace(smoothing=float(self.smoothing))
+        return shape
 
     def _density(self, rows: Matrix, neighbors: Neighbors) -> Vector:
         if not callable(self.density):
@@ -252,26 +254,24 @@ class MKDPDClassifier(ManifoldClassifier):
     def _radius(self, manifold: Manifold) -> float:
         return typical_radius(self._for_density(manifold.neighbors))
 
-    def _space(self, manifold: Manifold, shape: _Shape, team: Team) -> Space:
+    def _space(self, manifold: Manifold, density: Vector, shape: _Shape, team: Team) -> Space:
         points, graph, mass = manifold.points, manifold.graph, manifold.mass
         bends, radius = self.penalty == "bending", self._radius(manifold)
         solver = "sparse" if self.solver == "auto" and self._survey.own_graph else self.solver
         if bends and shape.width <= _WIDEST_NARROW and not limits.is_dense(solver, len(points)):
-            return GraphSpace(manifold.bending, shape.smoothing)
+            return GraphSpace(Bending.on(graph, mass), manifold.places, shape.smoothing)
 
-        wanted = _WIDE_CENTRES if bends else _PAPER_CENTRES
-        n_centres = limits.count_centres(self.solver, len(points), wanted)
+        n_centres = limits.count_centres(self.solver, len(points), _CENTRES)
         if sampled := n_centres < len(points):
             radius = max(radius, spacing(points[:n_centres], _SPANNED_CENTRES, team))
-        density = self._density(self._survey.rows, manifold.neighbors)
         basis = points, widths_from(density, shape.width * radius), n_centres
         if bends:
-            bending = manifold.bending.of_points
+            bending, mass = manifold.on_points(Bending.on(graph, mass)), mass[manifold.places]
             return KernelSpace(
                 *basis, bending, team, ridge=shape.ridge, mass=mass, smoothing=shape.smoothing
             )
         roughness = stretching(graph, mass, self.gamma_intrinsic, self.gamma_ambient, sampled)
-        return KernelSpace(*basis, roughness, team, ridge=self.gamma_ambient)
+        return KernelSpace(*basis, manifold.on_points(roughness), team, ridge=self.gamma_ambient)
 
     # With the labels
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from splkit._jit.graphs import Graph
-from splkit._typing import Indexes, Reals, Vector
-from splkit.semi_supervised.laplacian import Laplacian, blank_block, merged, sources
+from splkit._typing import Reals, Vector
+from splkit.semi_supervised.laplacian import Laplacian, sources
 
 _SHIFT = 3e-5
 
@@ -21,28 +21,17 @@ class Bending:
 
     laplacian: Laplacian
     mass: Vector
-    order: Indexes
-    """The point that each node here is. Neighbours are kept close together in memory."""
-    places: Indexes
-    """The node that each point is."""
 
     @classmethod
-    def on(cls, graph: Graph, mass: Vector, order: Indexes) -> "Bending":
-        """Build it for a graph with degrees ``mass``, rescaled to have mean 1, and renumbered."""
-        places = np.argsort(order)
-        graph = merged(graph._replace(weights=graph.weights / mass.mean()), places)
-        mass = mass[order] / mass.mean()
-        return cls(Laplacian(graph, _SHIFT * mass), mass, order, places)
+    def on(cls, graph: Graph, mass: Vector) -> "Bending":
+        """Build it for a graph with degrees ``mass``, rescaled to have mean 1."""
+        graph, mass = graph._replace(weights=graph.weights / mass.mean()), mass / mass.mean()
+        return cls(Laplacian(graph, _SHIFT * mass), mass)
 
     def __call__(self, block: Reals) -> Reals:
         slopes = self.laplacian(block)
         slopes /= self.mass.astype(block.dtype)[:, None]
         return self.laplacian(slopes)
-
-    def of_points(self, block: Reals) -> Reals:
-        """Multiply a block whose rows are in the points' own order."""
-        ordered = np.take(block, self.order, 0, blank_block(len(block), block.dtype), "clip")
-        return self(ordered).take(self.places, 0)
 
 
 def stretching(

@@ -10,7 +10,7 @@ import numpy as np
 
 from splkit._typing import Matrix, Vector
 
-_FREEDOM = 0.2
+_FREEDOM = 0.5
 
 
 class Strength(NamedTuple):

@@ -9,6 +9,7 @@ from splkit._jit.search import Neighbors
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Matrix, Vector
 from splkit.geometry.expansion import Expansion
+from splkit.semi_supervised.lenses import Lens, in_parts
 from splkit.semi_supervised.manifold import affinities
 
 
@@ -63,3 +64,42 @@ class KernelScorer(Scorer):
         """Multiply the width at each training point, and keep the coefficients."""
         gammas = cast(Vector, self.expansion.gammas) / factors[: len(self.expansion.centres)] ** 2
         return replace(self, expansion=replace(self.expansion, gammas=gammas))
+
+
+@dataclass(frozen=True)
+class Ramps:
+    """Features that each follow one column from ``low`` to ``high``, and lie flat outside."""
+
+    columns: Indexes
+    low: Vector
+    high: Vector
+
+    def __call__(self, points: Matrix, team: Team | None = None) -> Matrix:
+        ramps = points.take(self.columns, axis=1)
+        return np.minimum(np.maximum(ramps, self.low, out=ramps), self.high, out=ramps)
+
+
+@dataclass(frozen=True)
+class AmbientScorer(Scorer):
+    """The function ``expansion(chart(point))``. It owes the graph nothing, and holds anywhere."""
+
+    chart: Lens | Ramps
+    expansion: Expansion
+
+    @classmethod
+    def on(
+        cls, points: Matrix, left_out: Matrix, chart: Lens | Ramps, expansion: Expansion, team: Team
+    ) -> "AmbientScorer":
+        """Return the function, with its scores on the training ``points``."""
+        return cls(_composed(chart, expansion, points, team), left_out, chart, expansion)
+
+    def extend(self, points: Matrix, near: Neighbors, team: Team) -> Matrix:
+        return _composed(self.chart, self.expansion, points, team)
+
+    def copying(self, nodes: Indexes) -> "AmbientScorer":
+        return self
+
+
+def _composed(chart: Lens | Ramps, expansion: Expansion, points: Matrix, team: Team) -> Matrix:
+    shape = len(points), max(expansion.centres.shape)
+    return in_parts(lambda part: expansion(chart(points[part], Team()), Team()), shape, team)

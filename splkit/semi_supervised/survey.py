@@ -27,8 +27,6 @@ class Member(NamedTuple):
 
     view: int
     space: Space
-    seats: int = 1
-    """Its say in the committee, before any labels are seen."""
 
 
 @dataclass
@@ -40,8 +38,6 @@ class Survey:
     """The node that each of the caller's rows became."""
     manifolds: list[Manifold]
     own_graph: bool
-    seats: int = 1
-    """How many ways of seeing the rows the main manifold stands for, being so like them."""
     members: list[Member] | None = None
     """Factorisations, built when first needed."""
 

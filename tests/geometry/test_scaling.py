@@ -22,8 +22,7 @@ def test_pixels_embeddings_and_indicators_do_not():
     assert not has_mixed_units(np.ones((5, 3)))
 
 
-def test_scales_are_weighted_deviations_and_leave_constant_columns():
-    X, counts = np.array([[0.1, 0, 0], [0.1, 1, 500], [0.1, 3, 900]]), np.array([1, 2, 4])
-    expected = [1, *np.repeat(X, counts, axis=0).std(axis=0)[1:]]
-    assert_allclose(column_scales(X, "auto", 1.0 * counts), expected)
+def test_scales_are_deviations_and_leave_constant_columns():
+    X = np.array([[0.1, 0, 0], [0.1, 1, 500], [0.1, 3, 900]])
+    assert_allclose(column_scales(X, "auto"), [1, *X.std(axis=0)[1:]])
     assert column_scales(X, False) is None

@@ -94,5 +94,5 @@ def bending_system(X, y, k, smoothing, width=None, ridge=0.0):
     Q = basis[y >= 0] @ np.linalg.solve(G, basis[y >= 0].T)
     variance = Q.diagonal().mean() - Q.mean()
     penalty = np.pad(smoothing * variance * G, (0, 1))
-    penalty[-1, -1] = smoothing / 0.2
+    penalty[-1, -1] = smoothing / 0.5
     return Quadratic(np.column_stack([basis, np.ones(len(X))]), penalty, y)

@@ -77,7 +77,7 @@ def test_laprls_equals_least_squares(problem, sigma, ambient, intrinsic):
 
 
 @some
-@pytest.mark.parametrize(("width", "ridge", "smoothing"), [(0.7, 1e-6, 0.03), (3, 1e-3, 0.3)])
+@pytest.mark.parametrize(("width", "ridge", "smoothing"), [(0.7, 1e-8, 0.03), (3, 1e-3, 0.3)])
 @given(problem=few_labels())
 def test_the_bending_model_equals_least_squares(width, ridge, smoothing, problem):
     model = MKDPDClassifier(metric="euclidean", n_neighbors=20, width=width).fit(*problem)
