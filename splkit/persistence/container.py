@@ -37,7 +37,9 @@ def encode(record: Any) -> list[Any]:
     """Return the buffers that make up the file of a record: JSON's types, and portable arrays."""
     body: list[Any] = []
 
-    def mention(array: NDArray[Any]) -> dict[str, Any]:
+    def mention(array: NDArray[Any] | np.generic) -> Any:
+        if isinstance(array, np.generic):
+            return array.item()
         little = array.astype(array.dtype.newbyteorder("<"), order="C", copy=False)
         body.extend([little.reshape(-1).view(np.uint8), bytes(-little.nbytes % _ALIGNMENT)])
         return {"dtype": little.dtype.str, "shape": little.shape}

@@ -1,6 +1,6 @@
 """Take values from a file's records, refusing any that inner code could not trust."""
 
-import math
+import sys
 from collections.abc import Collection
 from typing import Any, TypeAlias
 
@@ -13,6 +13,8 @@ from splkit._typing import Indexes, Mask, Matrix
 Record: TypeAlias = dict[str, Any]
 
 LARGEST = 1e150  # The product of two must not overflow.
+FINITE = sys.float_info.max
+_TYPE_CODES = {"bools": "?", "integers": np.typecodes["Integer"], "doubles": "d"}
 
 
 class Fields:
@@ -53,25 +55,32 @@ class Fields:
     def integer(self, name: str, low: int, high: int) -> int:
         return parameters.integer(self._place(name), self[name], low, high)
 
-    def number(self, name: str, low: float, high: float = math.inf) -> float:
+    def number(self, name: str, low: float, high: float = FINITE) -> float:
         return parameters.number(self._place(name), self[name], low, high)
 
     def flags(self, name: str, *shape: int | None) -> Mask:
-        return self._array(name, np.bool_, shape)
+        return self._array(name, "bools", shape)
 
     def findings(self, name: str, *shape: int | None) -> Matrix:
         """Return floats that are only shown to the user, and so may be infinite or NaN."""
-        return self._array(name, np.float64, shape)
+        return self._array(name, "doubles", shape)
 
     def reals(
         self, name: str, *shape: int | None, low: float | None = None, high: float = LARGEST
     ) -> Matrix:
         """Return floats within limits, which by default lie evenly about zero."""
-        values = self._array(name, np.float64, shape)
+        values = self._array(name, "doubles", shape)
         return self._within(name, values, -high if low is None else low, high)
 
     def integers(self, name: str, *shape: int | None, low: int = 0, high: int) -> Indexes:
-        return self._within(name, self._array(name, np.int64, shape), low, high)
+        values = self._array(name, "integers", shape).astype(np.int64, copy=False)
+        return self._within(name, values, low, high)
+
+    def onto(self, name: str, length: int | None, count: int) -> Indexes:
+        """Return indexes that point at each of ``count`` things at least once."""
+        indexes = self.integers(name, length, high=count - 1)
+        self.require(np.bincount(indexes, minlength=count).all(), name, "leave no index out")
+        return indexes
 
     def counts(self, name: str, n_parts: int, total: int) -> Indexes:
         """Return the sizes of the parts of a whole."""
@@ -79,10 +88,10 @@ class Fields:
         self.require(counts.sum() == total, name, f"sum to {total}")
         return counts
 
-    def _array(self, name: str, dtype: Any, shape: tuple[int | None, ...]) -> NDArray[Any]:
+    def _array(self, name: str, element: str, shape: tuple[int | None, ...]) -> NDArray[Any]:
         array = self[name]
-        is_typed = isinstance(array, np.ndarray) and array.dtype == dtype
-        self.require(is_typed, name, f"be an array of {dtype.__name__}")
+        is_typed = isinstance(array, np.ndarray) and array.dtype.char in _TYPE_CODES[element]
+        self.require(is_typed, name, f"be an array of {element}")
         fits = array.ndim == len(shape) and all(
             wanted in (None, length) for wanted, length in zip(shape, array.shape, strict=True)
         )

@@ -29,8 +29,7 @@ def restore_kernel(fields: Fields) -> Kernel:
 def describe_rows(rows: Features) -> Features | Record:
     if not isinstance(rows, Csr):
         return rows
-    columns = rows.columns.astype(np.int64)
-    return {"counts": np.diff(rows.offsets), "columns": columns, "values": rows.values}
+    return {"counts": np.diff(rows.offsets), "columns": rows.columns, "values": rows.values}
 
 
 def restore_rows(fields: Fields, name: str, n_rows: int, width: int) -> Features:

@@ -57,7 +57,7 @@ class Format:
             "levels": [_describe_level(level) for level in model._levels],
             "temperature": model._temperature,
             "mislabel_proba": model.mislabel_proba_,
-            "suggested": np.searchsorted(model.classes_, model.suggested_labels_).astype(np.int64),
+            "suggested": np.searchsorted(model.classes_, model.suggested_labels_),
             "noise_rate": model.noise_rate_,
         }
         if model._stacks:
@@ -77,7 +77,8 @@ class Format:
         ]
         model._blend = model._models.blend(model._levels[-1].weights)
         model._temperature = fields.number("temperature", 0, _LARGEST_FACTOR)
-        model._stacks = self._restore_stacks(model, fields) if "stacks" in fields else None
+        is_stacked = "stacks" in fields or model.final_estimator is not None
+        model._stacks = self._restore_stacks(model, fields) if is_stacked else None
 
         n_rows, last_class = len(model.stages_[0].weights), len(model.classes_) - 1
         model.mislabel_proba_ = fields.reals("mislabel_proba", n_rows, low=0, high=1)

@@ -11,27 +11,22 @@ from splkit._estimator.sparse import Csr
 from splkit._jit.graphs import Graph
 from splkit._jit.search import Neighbors
 from splkit._jit.threads import Team
-from splkit._jit.tiles import LINEAR, RBF, Kernel
 from splkit._typing import Matrix
-from splkit.geometry.expansion import Expansion
 from splkit.geometry.neighbors import NeighborIndex
 from splkit.geometry.scaling import column_scales
-from splkit.persistence.fields import LARGEST, Fields, Record
-from splkit.persistence.geometry import STEEPEST, describe_rows, restore_sparse
+from splkit.persistence.fields import FINITE, LARGEST, Fields, Record
+from splkit.persistence.geometry import describe_rows, restore_sparse
+from splkit.persistence.scorers import describe_lens, describe_scorer, restore_lens, restore_scorer
 from splkit.semi_supervised import LapRLSClassifier, MKDPDClassifier
 from splkit.semi_supervised.base import ManifoldClassifier
 from splkit.semi_supervised.calibration import Calibration
 from splkit.semi_supervised.committee import Committee
 from splkit.semi_supervised.laplacian import sources, symmetrised
-from splkit.semi_supervised.lenses import Lens
 from splkit.semi_supervised.manifold import Manifold
-from splkit.semi_supervised.scorers import KernelScorer, Scorer
+from splkit.semi_supervised.scorers import KernelScorer
 from splkit.semi_supervised.survey import Survey
 
-# Each view costs a copy of the rows, and a product with each of its axes.
-_MOST_VIEWS, _MOST_MEMBERS, _MOST_AXES = 8, 16, 256
-_LONGEST_AXIS = 1e3
-_LARGEST_SCORE = 1e16  # Semi-learning squares scores in float32.
+_MOST_VIEWS, _MOST_MEMBERS = 8, 16  # Each may cost a copy of the rows.
 _HEAVIEST_EDGE = 2.0
 
 
@@ -66,12 +61,11 @@ def _describe(model: ManifoldClassifier) -> Record:
         "labels": model._codes,
         "views": [_describe_view(manifold) for manifold in survey.manifolds],
         "own_graph": survey.own_graph,
-        "seats": survey.seats,
-        "members": [{"view": view, **_describe_scorer(scorer)} for view, scorer in members],
+        "members": [{"view": view, **describe_scorer(scorer)} for view, scorer in members],
         "votes": committee.votes,
         "slope": model._calibration.slope,
         "offsets": model._calibration.offsets,
-        "transduction": np.searchsorted(model.classes_, model.transduction_).astype(np.int64),
+        "transduction": np.searchsorted(model.classes_, model.transduction_),
         "label_distributions": model.label_distributions_,
         "class_prior": model.class_prior_,
         "unreached": model.unreached_,
@@ -105,52 +99,32 @@ def _restore(model: ManifoldClassifier, fields: Fields, most_views: int) -> None
 
 def _restore_survey(fields: Fields, width: int, most_views: int) -> Survey:
     rows = fields.reals("rows", None, width)
-    fields.require((rows != rows[:1]).any(), "rows", "not all be the same")
-    nodes = fields.integers("nodes", None, high=len(rows) - 1)
-    fields.require(np.bincount(nodes, minlength=len(rows)).all(), "nodes", "include every row")
+    nodes = fields.onto("nodes", None, count=len(rows))
     manifolds = [_restore_view(view, rows) for view in fields.records("views", 1, most_views)]
-    seats = fields.integer("seats", 1, _MOST_VIEWS)
-    return Survey(rows, nodes, manifolds, fields.flag("own_graph"), seats)
+    return Survey(rows, nodes, manifolds, fields.flag("own_graph"))
 
 
 def _describe_view(manifold: Manifold) -> Record:
-    lens = manifold.lens
     return {
-        "origin": lens.origin,
-        "scales": lens.scales,
-        "compress": lens.compress,
-        "axes": lens.projection and lens.projection.centres,
-        "normalise": lens.normalise,
+        "lens": describe_lens(manifold.lens),
         "neighbors": manifold.neighbors.nearest,
         "squared_distances": manifold.neighbors.squared,
+        "order": manifold.order,
         "edges": describe_rows(_upper_triangle(manifold.graph)),
     }
 
 
 def _restore_view(fields: Fields, rows: Matrix) -> Manifold:
-    n_nodes, width = rows.shape
-    nearest = fields.integers("neighbors", n_nodes, None, high=n_nodes - 1)
-    fields.require(0 < nearest.shape[1] < n_nodes, "neighbors", "be some of the other rows")
-    squared = fields.reals("squared_distances", *nearest.shape, low=0, high=np.finfo(float).max)
+    n_rows, width = rows.shape
+    nearest = fields.integers("neighbors", n_rows, None, high=n_rows - 1)
+    fields.require(0 < nearest.shape[1] < n_rows, "neighbors", "be some of the other rows")
+    squared = fields.reals("squared_distances", *nearest.shape, low=0, high=FINITE)
     fields.require((np.diff(squared) >= 0).all(), "squared_distances", "rise along each row")
-    graph, lens = _restore_graph(fields.record("edges"), n_nodes), _restore_lens(fields, width)
-    return Manifold(lens, NeighborIndex(lens(rows, Team())), Neighbors(squared, nearest), graph)
-
-
-def _restore_lens(fields: Fields, width: int) -> Lens:
-    projection = None
-    if "axes" in fields:
-        axes = fields.reals("axes", None, width, high=_LONGEST_AXIS)
-        most = min(width, _MOST_AXES)
-        fields.require(0 < len(axes) <= most, "axes", f"number from 1 to {most}")
-        projection = Expansion(Kernel(LINEAR), axes, None, np.zeros(len(axes)))
-    return Lens(
-        fields.reals("origin", width) if "origin" in fields else None,
-        fields.reals("scales", width, low=np.finfo(float).tiny) if "scales" in fields else None,
-        fields.flag("compress"),
-        projection,
-        fields.flag("normalise"),
-    )
+    order = fields.onto("order", n_rows, count=n_rows)
+    graph = _restore_graph(fields.record("edges"), n_rows)
+    lens = restore_lens(fields.record("lens"), width)
+    index = NeighborIndex(lens(rows, Team()))
+    return Manifold(lens, index, Neighbors(squared, nearest), order, graph)
 
 
 def _upper_triangle(graph: Graph) -> Csr:
@@ -174,38 +148,7 @@ def _restore_committee(fields: Fields, manifolds: list[Manifold], n_classes: int
     views = [member.integer("view", 0, n_views - 1) for member in members]
     fields.require(views[:n_views] == [*range(n_views)], "members", "start with one for each view")
     scorers = [
-        _restore_scorer(member, manifolds[view].points, n_classes)
+        restore_scorer(member, manifolds[view].points, n_classes)
         for member, view in zip(members, views, strict=True)
     ]
     return Committee(views, scorers, fields.reals("votes", len(members), low=0, high=1))
-
-
-def _describe_scorer(scorer: Scorer) -> Record:
-    if not isinstance(scorer, KernelScorer):
-        return {"scores": scorer.scores}
-    function = scorer.expansion
-    return {
-        "scores": scorer.scores,
-        "gammas": function.gammas,
-        "coefficients": function.coefficients,
-        "intercept": function.intercept,
-        "reach": scorer.reach,
-    }
-
-
-def _restore_scorer(fields: Fields, points: Matrix, n_classes: int) -> Scorer:
-    scores = fields.reals("scores", len(points), n_classes, high=_LARGEST_SCORE)
-    left_out = np.empty((0, n_classes))  # Only a fit reads these, and it makes its own.
-    if "gammas" not in fields:
-        return Scorer(scores, left_out)
-    gammas = fields.reals("gammas", None, low=0, high=STEEPEST)
-    fields.require(0 < len(gammas) <= len(points), "gammas", "belong to the first few rows")
-    function = Expansion(
-        Kernel(RBF),
-        points[: len(gammas)],
-        fields.reals("coefficients", n_classes, len(gammas), high=_LARGEST_SCORE),
-        fields.reals("intercept", n_classes, high=_LARGEST_SCORE),
-        gammas,
-    )
-    reach = fields.reals("reach", len(points), low=0, high=np.inf)
-    return KernelScorer(scores, left_out, function, reach)

@@ -117,7 +117,7 @@ def assert_sound_or_refused(load, content, name):
         try:
             results = behaviour(model, queries)
         except ValueError as error:
-            assert "The polynomial kernel overflows" in str(error)  # noqa: PT017
+            assert "too large" in str(error)  # noqa: PT017
             return
     for method, result in results.items():
         if method.endswith("predict_proba"):
@@ -203,11 +203,13 @@ def test_a_fault_is_named_briefly_and_costs_no_memory(load, content, reason):
         ("svc", ["n_support"], lambda counts: counts + 1),
         ("svc-precomputed", ["support"], lambda rows: rows + 48),
         ("svc-poly", ["kernel", "degree"], lambda _: 2**62),
-        ("svc-wide", ["support_vectors", "columns"], lambda columns: columns + 2**32),
+        ("svc-wide", ["support_vectors", "columns"], lambda columns: columns + np.array([2**32])),
         ("espl-wide", ["svms", "centres", "counts"], lambda counts: -counts),
         ("espl", ["estimator", "value", "random_state", "value", 1], lambda _: 10**6),
         ("mkdpd", ["views", 0, "neighbors"], lambda nodes: nodes + 1),
         ("mkdpd", ["views", 0, "edges", "columns"], lambda nodes: nodes - 1),
+        ("mkdpd", ["views", 0, "order"], lambda order: order // 2),
+        ("mkdpd", ["members", 2, "columns"], lambda columns: columns + 1),
         ("mkdpd", ["views"], lambda views: views * 100),
         ("mkdpd", ["members", 0, "gammas"], lambda gammas: np.tile(gammas, 2)),
     ],

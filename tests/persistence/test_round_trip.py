@@ -109,6 +109,15 @@ def test_models_large_enough_for_the_fast_paths_survive(model, reloaded):
     assert_same(loaded.predict_proba(rows), model.predict_proba(rows))
 
 
+@pytest.mark.parametrize("width", [5, 40])
+def test_merged_near_duplicates_survive(width, reloaded):
+    rows, labels = blobs(400, width, 3)
+    rows[-40:] = rows[-1] + 1e-6 * rows[-40:]
+    model = splkit.MKDPDClassifier(scale=width < 10).fit(rows, hide(labels, 3))
+    assert len(model._survey.rows) < len(rows)
+    assert_same(behaviour(reloaded(model), rows), behaviour(model, rows))
+
+
 @each_estimator
 @pytest.mark.parametrize("scale", [1e-140, 1e140])
 def test_models_of_extreme_data_survive(kind, scale, reloaded):

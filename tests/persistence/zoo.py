@@ -51,7 +51,7 @@ CASES = {
     "espl-nested": (ESPLClassifier(INNER, n_stages=1, final_estimator=INNER), X, y == 0),
     "espl-stacked": (ESPLClassifier(n_stages=1, final_estimator=LapRLSClassifier()), X, y),
     "laprls": (LapRLSClassifier(class_prior=np.array([1, 2, 1]), metric="cosine"), FRAME, FEW),
-    "laprls-graph": (LapRLSClassifier(sigma=2), X, FEW, {"graph": GRAPH}),
+    "laprls-graph": (LapRLSClassifier(sigma=2), 0 * X, FEW, {"graph": GRAPH}),
     "mkdpd": (MKDPDClassifier(class_prior={0: 1, 1: 2, 2: 1}), MIXED_UNITS, FEW),
     "mkdpd-pixels": (MKDPDClassifier(unlabeled=np.nan), PIXELS, np.where(FEW < 0, np.nan, y)),
     "mkdpd-repeats": (MKDPDClassifier(solver="sparse", class_prior=(1, 1, 2)), X.round(), FEW),
