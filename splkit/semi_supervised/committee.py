@@ -12,7 +12,7 @@ from splkit.semi_supervised.survey import Member
 
 _SAMPLED_ROWS = 1000
 _ERRORS_DOUBT = 1.4
-_LEAST_BLUR = 0.01
+_LEAST_BLUR, _BLUR_POWER = 0.01, 1.5
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,8 @@ def fit_committee(
     errors = np.array([np.sum(each.left_out[tried].argmax(axis=1) != truth) for each in scorers])
     # A count of errors is uncertain by about its square root.
     votes = np.exp((errors.min() - errors) / np.sqrt(errors.min() + 1) / _ERRORS_DOUBT)
-    votes /= [_blur(scorer.scores[:_SAMPLED_ROWS]) + _LEAST_BLUR for scorer in scorers]
+    blurs = np.array([_blur(scorer.scores[:_SAMPLED_ROWS]) for scorer in scorers])
+    votes /= (blurs + _LEAST_BLUR) ** _BLUR_POWER
     return Committee([member.view for member in members], scorers, votes / votes.sum())
 
 

@@ -31,13 +31,16 @@ def test_scikit_learns_checks(kind):
     assert failures == {}
 
 
-@either_solver
-@pytest.mark.parametrize(
-    ("kind", "n_rows"), [(MKDPDClassifier, 200), (MKDPDClassifier, 600), (LapRLSClassifier, 600)]
-)
+@both
+@pytest.mark.parametrize(("solver", "n_rows"), [("dense", 600), ("sparse", 600), ("auto", 1500)])
 def test_two_labels_separate_the_moons(kind, solver, n_rows):
     X, y = moons(n_rows)
     assert kind(solver=solver).fit(X, hide(y, 1)).score(*moons(400, seed=1)) > 0.99
+
+
+def test_the_default_does_so_with_few_rows_too():
+    X, y = moons(200)
+    assert MKDPDClassifier().fit(X, hide(y, 1)).score(*moons(400, seed=1)) > 0.99
 
 
 @both

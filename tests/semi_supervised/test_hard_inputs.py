@@ -106,11 +106,12 @@ def test_clumps_of_near_duplicates_do_no_harm(n_clumps, size):
     X, y = (each[:600] for each in load_digits(return_X_y=True))
     clumps = np.repeat(X[:n_clumps], size, axis=0)
     clumps += 0.02 * np.random.default_rng(0).normal(size=clumps.shape)
-    partial = np.append(hide(y, 2), np.full(len(clumps), -1))
-    clean = MKDPDClassifier().fit_predict(X, partial[:600])
-    clumped = MKDPDClassifier().fit_predict(np.vstack([X, clumps]), partial)
-    assert np.mean(clumped[:600] == y) > np.mean(clean == y) - 0.01
-    assert_array_equal(clumped[600:], np.repeat(clumped[:n_clumps], size))
+    model, draws = MKDPDClassifier(), 5
+    clean = accuracy(model, X, y, 2, draws)
+    partials = (np.append(hide(y, 2, seed), [-1] * len(clumps)) for seed in range(draws))
+    fits = np.array([model.fit_predict(np.vstack([X, clumps]), each) for each in partials])
+    assert np.mean(fits[:, :600] == y) > clean - 0.01
+    assert_array_equal(fits[:, 600:], np.repeat(fits[:, :n_clumps], size, axis=1))
 
 
 def test_a_cluster_with_no_label_is_reported_and_follows_the_nearest_data(model):
