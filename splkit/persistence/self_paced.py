@@ -25,6 +25,7 @@ from splkit.self_paced.stacking import STACK_METHODS, Stack
 from splkit.self_paced.svm_learner import SvmModels
 
 _LARGEST_FACTOR = 1e6  # Of those that multiply a score, in turn. Fitted ones are near 1.
+_MOST_LEARNERS = 1000  # They are mixed by a square matrix.
 _LEAST_DEVIATION, _LEAST_RELATIVE_DEVIATION = 1e-162, 1e-15
 
 
@@ -112,6 +113,7 @@ class Format:
 
     def _restore_learners(self, model: SelfPaced, fields: Fields) -> OtherModels:
         n_stages = len(model.stages_)
+        fields.require(n_stages <= _MOST_LEARNERS, "learners", f"number at most {_MOST_LEARNERS}")
         learners = [
             self._restore_part(model, record, model.n_features_in_)
             for record in fields.records("learners", n_stages, n_stages)

@@ -1,0 +1,68 @@
+"""Write this format version's fixtures: ``python -m tests.persistence.make_fixtures``.
+
+Once released they stand for users' files, and are never written again.
+"""
+
+import json
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+import splkit
+from splkit import SVC, ESPLClassifier, LapRLSClassifier, MKDPDClassifier, SPLClassifier
+from splkit.persistence.container import VERSION
+from splkit.self_paced import MixtureWeighting
+from tests.persistence.zoo import predictions, public_state
+from tests.strategies import blobs
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+def fingerprints(model):
+    """Return a checksum of each parameter and fitted attribute. Loading does not round them."""
+    state = public_state(model) | model.get_params()
+    return {
+        name: zlib.crc32(ascii(_plain(value)).encode())
+        for name, value in state.items()
+        if not hasattr(value, "get_params")
+    }
+
+
+def _plain(value):
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    value = value.toarray() if sparse.issparse(value) else value
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+
+
+def _fitted():
+    """Yield a name, a fitted model and new rows for it."""
+    rows, y = blobs(18, 2, 3, separation=3)
+    X, new, y = rows[:15], rows[15:], y[:15]
+    names, few = np.array(["1", "2", "żółw"])[y], np.where(np.arange(len(y)) < 6, y, -1)
+    frame = pd.DataFrame(X, columns=["größe", "0"])
+    inner = SPLClassifier(n_stages=0, C=1.0, gamma=0.5)
+
+    yield "svc", SVC(probability=True, class_weight={"1": 2.0}).fit(frame, names), new
+    yield "svc-linear", SVC(np.inf, kernel="linear").fit(X, y.astype(np.uint8)), new
+    yield "svc-sparse", SVC(kernel="poly").fit(sparse.csr_matrix(X), names.astype(object)), new
+    yield "svc-precomputed", SVC(kernel="precomputed").fit(X @ X.T, y == 0), new @ X.T
+    yield "spl", SPLClassifier(None, MixtureWeighting(0.25), n_stages=1).fit(X, 1.0 * y), new
+    yield "spl-nested", SPLClassifier(inner, n_stages=0).fit(X, y), new
+    yield "espl", ESPLClassifier(n_stages=1).fit(X, names), new
+    yield "espl-paper", ESPLClassifier.paper(n_stages=1).fit(X, y), new
+    yield "laprls", LapRLSClassifier(n_neighbors=3, metric="cosine").fit(X, few), new
+    yield "mkdpd", MKDPDClassifier(n_neighbors=3, scale=True).fit(X, few), new
+    yield "mkdpd-graph", MKDPDClassifier(n_neighbors=3).fit(X, few, y[:, None] == y), new
+
+
+if __name__ == "__main__":
+    (folder := FIXTURES / f"format-{VERSION}").mkdir(parents=True)
+    for name, model, rows in _fitted():
+        splkit.save(model, folder / f"{name}.splkit")
+        outputs = {method: each.tolist() for method, each in predictions(model, rows).items()}
+        expected = {"rows": rows.tolist(), "outputs": outputs, "state": fingerprints(model)}
+        (folder / f"{name}.json").write_text(json.dumps(expected) + "\n")

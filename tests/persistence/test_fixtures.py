@@ -1,0 +1,38 @@
+"""Earlier versions' files still open, whole. If one fails, mend the code, not the file."""
+
+import json
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import splkit
+from splkit.persistence.container import VERSION
+from tests.estimator.estimators import ALL
+from tests.persistence.make_fixtures import FIXTURES, fingerprints
+from tests.persistence.zoo import behaviour, predictions
+
+
+@pytest.mark.parametrize(
+    "path", sorted(FIXTURES.glob("*/*.splkit")), ids=lambda path: f"{path.parent.name}/{path.stem}"
+)
+def test_an_old_file_holds_the_model_that_was_saved(path):
+    model, expected = splkit.load(path), json.loads(path.with_suffix(".json").read_text())
+    assert fingerprints(model).items() >= expected["state"].items()
+
+    rows = np.array(expected["rows"])
+    outputs = predictions(model, rows)
+    for method, values in expected["outputs"].items():
+        if method.endswith("predict"):
+            assert outputs[method].tolist() == values
+        else:
+            assert_allclose(outputs[method], values, rtol=1e-8, atol=1e-8)
+
+    # Some ways of predicting fit again, as a later version sees best, so they need only be sound.
+    for method, values in behaviour(model, rows).items():
+        assert method.endswith("predict") or np.isfinite(values).all()
+
+
+def test_the_current_format_has_a_fixture_of_every_estimator():
+    paths = FIXTURES.glob(f"format-{VERSION}/*.splkit")
+    assert {type(splkit.load(path)) for path in paths} == set(ALL)
