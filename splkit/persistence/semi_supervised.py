@@ -98,10 +98,11 @@ def _restore(model: ManifoldClassifier, fields: Fields, most_views: int) -> None
 
 
 def _restore_survey(fields: Fields, width: int, most_views: int) -> Survey:
-    rows = fields.reals("rows", None, width)
+    rows, own_graph = fields.reals("rows", None, width), fields.flag("own_graph")
+    fields.require(own_graph or (rows != rows[:1]).any(), "rows", "not all be the same")
     nodes = fields.onto("nodes", None, count=len(rows))
     manifolds = [_restore_view(view, rows) for view in fields.records("views", 1, most_views)]
-    return Survey(rows, nodes, manifolds, fields.flag("own_graph"))
+    return Survey(rows, nodes, manifolds, own_graph)
 
 
 def _describe_view(manifold: Manifold) -> Record:
