@@ -4,6 +4,7 @@ import itertools
 import subprocess
 import sys
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -18,7 +19,6 @@ from splkit.evaluation import Comparison, g_mean
 from splkit.exceptions import NotFittedError
 from splkit.self_paced import AdaptiveMixtureWeighting
 
-plt = pytest.importorskip("matplotlib.pyplot")
 plt.switch_backend("agg")
 
 X, y = make_moons(120, noise=0.1, random_state=0)
