@@ -8,6 +8,7 @@ import runpy
 import sys
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import pytest
 
 import splkit
@@ -30,8 +31,10 @@ CLAIMS = {
 @pytest.fixture(autouse=True)
 def outside_the_checkout(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("MPLBACKEND", "agg")
+    plt.switch_backend("agg")
     monkeypatch.setattr(sys, "argv", ["example"])
+    yield
+    plt.close("all")
 
 
 @pytest.mark.parametrize(
