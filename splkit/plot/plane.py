@@ -9,8 +9,8 @@ import numpy as np
 from splkit._estimator import parameters
 from splkit._estimator.inputs import as_matrix, column_names
 from splkit._estimator.labels import UNLABELLED, as_labels, is_missing
+from splkit._jit.threads import Team
 from splkit._typing import Indexes, Matrix, Vector
-from splkit.geometry.scaling import column_scales
 from splkit.plot.canvas import (
     GREY,
     INK,
@@ -74,7 +74,7 @@ def kernel_widths(
 ) -> Axes:
     """Draw the decision surface, and around each training row the points that lie ``sigma_`` away.
 
-    Those form a circle, or an ellipse if the model scaled the columns.
+    Those form a circle, or an oval if the model scaled the columns.
 
     Parameters
     ----------
@@ -87,15 +87,15 @@ def kernel_widths(
         raise ValueError("With metric='cosine' a width is an angle, which no circle can show.")
     points = _training_points(X, len(model.transduction_))
     sigma = np.broadcast_to(model.sigma_, len(points))
-    scales = _column_units(model, points, sigma)
+    lens = model._survey.manifolds[0].lens
 
     ax = _draw_surface(model, X, y, ax, ("width σ", _RING | {"color": GREY, "markersize": 11}))
     look = {"color": INK, "linewidth": 0.5, "alpha": min(0.6, 4.5 / math.sqrt(len(points)))}
     turn = np.linspace(0, 2 * np.pi, 65)
-    outline = np.column_stack([np.cos(turn), np.sin(turn)]) * scales
-    outlines = points[:, None] + sigma[:, None, None] * outline
+    outline = np.column_stack([np.cos(turn), np.sin(turn)])
+    outlines = lens.undo(lens(points, Team())[:, None] + sigma[:, None, None] * outline)
     ax.add_collection(matplotlib("collections").LineCollection(outlines, **look), autolim=False)
-    if scales[0] == scales[1]:
+    if lens.scales is None:
         ax.set_aspect("equal")
     return ax
 
@@ -116,17 +116,6 @@ def _training_points(X: Any, n_fitted: int) -> Matrix:
             f"X must be the {n_fitted} rows that the model was fitted to, but has {len(points)}."
         )
     return points
-
-
-def _column_units(model: Any, points: Matrix, sigma: Vector) -> Vector:
-    """Return how long the model's unit of distance is along each column."""
-    # It measured the columns after merging near-copies, which therefore share all that it learnt.
-    # Unreached rows may share that without being near.
-    learnt = np.column_stack(
-        [sigma, model.label_distributions_, points * model.unreached_[:, None]]
-    )
-    scales = column_scales(points[np.unique(learnt, axis=0, return_index=True)[1]], model.scale)
-    return np.ones(2) if scales is None else scales
 
 
 def _draw_surface(model: Any, X: Any, y: Any, ax: Axes | None, *overlays: Entry) -> Axes:

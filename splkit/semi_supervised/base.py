@@ -40,6 +40,8 @@ class ManifoldClassifier(Classifier):
     unlabeled: Any
     out_of_sample: str
     solver: str
+    gamma_ambient: float
+    gamma_intrinsic: float
 
     def fit(self: Self, X: Any, y: Any, graph: Any = None) -> Self:
         """Fit to rows ``X``, of which those with ``y`` of -1, None or NaN are unlabelled.
@@ -103,6 +105,8 @@ class ManifoldClassifier(Classifier):
     def _check_parameters(self) -> None:
         parameters.choice("out_of_sample", self.out_of_sample, self._WAYS_OUT_OF_SAMPLE)
         parameters.choice("solver", self.solver, limits.SOLVERS)
+        parameters.number("gamma_ambient", self.gamma_ambient, 1e-30, 1e30)
+        parameters.number("gamma_intrinsic", self.gamma_intrinsic, 0, 1e30)
 
     def _survey_nodes(
         self, rows: Matrix, nodes: Indexes, graph: Graph | None, team: Team

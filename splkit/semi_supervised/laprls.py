@@ -16,7 +16,7 @@ from splkit.semi_supervised.manifold import Image, binary_graph, spacing
 from splkit.semi_supervised.penalties import stretching
 from splkit.semi_supervised.survey import Member, Survey
 
-_CENTRES, _SPANNED_CENTRES = 1000, 6
+_SPANNED_CENTRES = 6
 
 
 class LapRLSClassifier(ManifoldClassifier):
@@ -86,8 +86,6 @@ class LapRLSClassifier(ManifoldClassifier):
         parameters.integer("n_neighbors", self.n_neighbors, 1)
         if not is_auto(self.sigma):
             parameters.number("sigma", self.sigma, 1e-150, 1e150)
-        parameters.positive("gamma_ambient", self.gamma_ambient)
-        parameters.number("gamma_intrinsic", self.gamma_intrinsic, 0)
         parameters.choice("metric", self.metric, ("euclidean", "cosine"))
 
     def _survey_nodes(
@@ -102,10 +100,10 @@ class LapRLSClassifier(ManifoldClassifier):
         (manifold,) = self._survey.manifolds
         points = manifold.points
         if self.sigma == "auto":
-            self.sigma_ = spacing(points[:_CENTRES], _SPANNED_CENTRES, team)
+            self.sigma_ = spacing(points[: limits.MOST_CENTRES], _SPANNED_CENTRES, team)
         else:
             self.sigma_ = float(self.sigma)
-        n_centres = limits.count_centres(self.solver, len(points), _CENTRES)
+        n_centres = limits.count_centres(self.solver, len(points))
         sampled = n_centres < len(points)
         roughness = stretching(manifold.graph, manifold.mass, self.gamma_intrinsic, 0.0, sampled)
         basis = points, np.full(len(points), self.sigma_), n_centres

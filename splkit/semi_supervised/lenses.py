@@ -37,6 +37,12 @@ class Lens:
             return X
         return in_parts(lambda part: self._map(X[part]), X.shape, team)
 
+    def undo(self, points: Matrix) -> Matrix:
+        """Return the rows that give these points, if the lens neither projects nor normalises."""
+        rows = np.sinh(points) if self.compress else points
+        rows = rows if self.scales is None else rows * self.scales
+        return rows if self.origin is None else rows + self.origin
+
     def _map(self, X: Matrix) -> Matrix:
         if self.origin is not None:
             X = X - self.origin

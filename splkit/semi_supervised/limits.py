@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 SOLVERS = ("auto", "dense", "sparse")
+MOST_CENTRES = 1000
 
 _MOST_DENSE = 1000
 _FEWEST_CENTRES, _MOST_CELLS = 256, 80_000_000
@@ -14,11 +15,11 @@ def is_dense(solver: str, n_rows: int) -> bool:
     return solver == "dense" or (solver == "auto" and n_rows <= _MOST_DENSE)
 
 
-def count_centres(solver: str, n_rows: int, wanted: int) -> int:
-    """Return how many rows get a Gaussian: all, or as many as are wanted and fit in memory."""
+def count_centres(solver: str, n_rows: int) -> int:
+    """Return how many rows get a Gaussian: all, or a sample that fits in memory."""
     if is_dense(solver, n_rows):
         return n_rows
-    return min(n_rows, wanted, max(_FEWEST_CENTRES, _MOST_CELLS // n_rows))
+    return min(n_rows, MOST_CENTRES, max(_FEWEST_CENTRES, _MOST_CELLS // n_rows))
 
 
 def require_room(n_rows: int, n_matrices: int) -> None:

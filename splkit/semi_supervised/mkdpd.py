@@ -43,7 +43,7 @@ class _Shape(NamedTuple):
 
 _NARROW, _WIDE = _Shape(0.7, 1e-8, 0.03), _Shape(3.0, 1e-3, 0.3)
 _WIDEST_NARROW = 1.5
-_CENTRES, _SPANNED_CENTRES = 1000, 3
+_SPANNED_CENTRES = 3
 _MOST_MERGES, _KEPT_UNBENT = 4, 0.8
 _PSEUDO_LABELS = 3.0
 
@@ -55,8 +55,8 @@ class MKDPDClassifier(ManifoldClassifier):
     proportion to the density at its row (Niu, Ma and Liu, 2016). It minimises the squared error
     on the labelled rows plus a penalty on its roughness over the nearest-neighbour graph.
 
-    By default a few such models are fitted, narrow and wide and under different distances, and
-    averaged by how well each predicts labels hidden from it. ``paper()`` is the published method.
+    By default such a model, with narrow Gaussians, is averaged with smooth ones that ignore the
+    graph, by how well each predicts labels hidden from it. ``paper()`` is the published method.
 
     Parameters
     ----------
@@ -67,7 +67,7 @@ class MKDPDClassifier(ManifoldClassifier):
     class_prior : array, dict or None
         Each class's share of all the rows. None estimates it.
     metric : {"auto", "euclidean", "cosine"}
-        "auto" learns two or three distances from the rows, and lets the labels weigh them.
+        "auto" tames the outliers of a scaled table, and learns two distances from wider data.
     scale : "auto" or bool
         Whether to divide each column by its deviation. "auto" does if their ranges differ widely.
     n_neighbors : "auto" or int
@@ -78,7 +78,7 @@ class MKDPDClassifier(ManifoldClassifier):
         The neighbours that density is estimated from. None means ``n_neighbors``.
     width : "auto" or float
         ``σ`` at typical density, over the typical distance to the last of those neighbours.
-        "auto" fits both 0.7 and 3, or only the first on a graph of the user's.
+        "auto" is 0.7, or 3 under the stretching penalty. A number fits no smooth models beside it.
     penalty : {"bending", "stretching"}
         The squared Laplacian of a Gaussian-weighted graph; or the paper's
         ``γ_A aᵀ(KᵀK + I)a + γ_I fᵀLf``, with the normalised Laplacian of an unweighted one.
@@ -105,7 +105,7 @@ class MKDPDClassifier(ManifoldClassifier):
     unreached_ : ndarray of bool, of shape (n_rows,)
         The rows that the graph joins to no label. Each is classed as the nearest row that it does.
     density_, sigma_ : ndarray of shape (n_rows,)
-        Each row's relative density and kernel width, in the first of the models.
+        Each row's relative density and kernel width, in the first graph's model and units.
     """
 
     _WAYS_OUT_OF_SAMPLE = ("unlearn", "semilearn", "relearn")
@@ -147,8 +147,8 @@ class MKDPDClassifier(ManifoldClassifier):
         self.n_jobs = n_jobs
 
     @classmethod
-    def paper(cls, **changes: Any) -> "MKDPDClassifier":
-        """Return the method as published, with any ``changes`` to its parameters."""
+    def paper(cls, **params: Any) -> "MKDPDClassifier":
+        """Return the method as published, with any ``params`` changed."""
         published: dict[str, Any] = {
             "metric": "euclidean",
             "scale": False,
@@ -158,7 +158,7 @@ class MKDPDClassifier(ManifoldClassifier):
             "width": 2.5,
             "penalty": "stretching",
         }
-        return cls(**published | changes)
+        return cls(**published | params)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -173,8 +173,6 @@ class MKDPDClassifier(ManifoldClassifier):
         for name in ("width", "smoothing"):
             if not is_auto(getattr(self, name)):
                 parameters.number(name, getattr(self, name), 1e-6, 1e6)
-        parameters.positive("gamma_ambient", self.gamma_ambient)
-        parameters.number("gamma_intrinsic", self.gamma_intrinsic, 0)
 
     # Without the labels
 
@@ -215,10 +213,13 @@ class MKDPDClassifier(ManifoldClassifier):
         survey, shape = self._survey, self._shape()
         manifolds = survey.manifolds
         densities = [self._density(survey.rows, manifold.neighbors) for manifold in manifolds]
-        self.density_ = densities[0][survey.nodes]
-        self.sigma_ = widths_from(self.density_, shape.width * self._radius(manifolds[0]))
+        widths = [
+            widths_from(density, shape.width * self._radius(manifold, shape, team))
+            for manifold, density in zip(manifolds, densities, strict=True)
+        ]
+        self.density_, self.sigma_ = densities[0][survey.nodes], widths[0][survey.nodes]
         members = team.map(
-            lambda view: Member(view, self._space(manifolds[view], densities[view], shape, team)),
+            lambda view: Member(view, self._space(manifolds[view], widths[view], shape, team)),
             range(len(manifolds)),
         )
         # A user's graph may know what the features do not, and only narrow Gaussians follow it.
@@ -251,27 +252,41 @@ class MKDPDClassifier(ManifoldClassifier):
     def _for_density(self, neighbors: Neighbors) -> Neighbors:
         return first(neighbors, self.density_neighbors) if self.density_neighbors else neighbors
 
-    def _radius(self, manifold: Manifold) -> float:
-        return typical_radius(self._for_density(manifold.neighbors))
-
-    def _space(self, manifold: Manifold, density: Vector, shape: _Shape, team: Team) -> Space:
-        points, graph, mass = manifold.points, manifold.graph, manifold.mass
-        bends, radius = self.penalty == "bending", self._radius(manifold)
+    def _count_centres(self, shape: _Shape) -> int:
+        """Return how many rows get a Gaussian. Narrow ones need none in their sparse limit."""
+        n_rows = len(self._survey.rows)
         solver = "sparse" if self.solver == "auto" and self._survey.own_graph else self.solver
-        if bends and shape.width <= _WIDEST_NARROW and not limits.is_dense(solver, len(points)):
-            return GraphSpace(Bending.on(graph, mass), manifold.places, shape.smoothing)
+        narrow = self.penalty == "bending" and shape.width <= _WIDEST_NARROW
+        if narrow and not limits.is_dense(solver, n_rows):
+            return 0
+        return limits.count_centres(self.solver, n_rows)
 
-        n_centres = limits.count_centres(self.solver, len(points), _CENTRES)
-        if sampled := n_centres < len(points):
-            radius = max(radius, spacing(points[:n_centres], _SPANNED_CENTRES, team))
-        basis = points, widths_from(density, shape.width * radius), n_centres
-        if bends:
-            bending, mass = manifold.on_points(Bending.on(graph, mass)), mass[manifold.places]
+    def _radius(self, manifold: Manifold, shape: _Shape, team: Team) -> float:
+        radius = typical_radius(self._for_density(manifold.neighbors))
+        if 0 < (n_centres := self._count_centres(shape)) < len(manifold.points):
+            return max(radius, spacing(manifold.points[:n_centres], _SPANNED_CENTRES, team))
+        return radius
+
+    def _space(self, manifold: Manifold, widths: Vector, shape: _Shape, team: Team) -> Space:
+        graph, mass, n_centres = manifold.graph, manifold.mass, self._count_centres(shape)
+        basis = manifold.points, widths, n_centres
+        if self.penalty == "stretching":
+            sampled = n_centres < len(widths)
+            roughness = stretching(graph, mass, self.gamma_intrinsic, self.gamma_ambient, sampled)
             return KernelSpace(
-                *basis, bending, team, ridge=shape.ridge, mass=mass, smoothing=shape.smoothing
+                *basis, manifold.on_points(roughness), team, ridge=self.gamma_ambient
             )
-        roughness = stretching(graph, mass, self.gamma_intrinsic, self.gamma_ambient, sampled)
-        return KernelSpace(*basis, manifold.on_points(roughness), team, ridge=self.gamma_ambient)
+        bending = Bending.on(graph, mass)
+        if not n_centres:
+            return GraphSpace(bending, manifold.places, shape.smoothing)
+        return KernelSpace(
+            *basis,
+            manifold.on_points(bending),
+            team,
+            ridge=shape.ridge,
+            mass=mass[manifold.places],
+            smoothing=shape.smoothing,
+        )
 
     # With the labels
 

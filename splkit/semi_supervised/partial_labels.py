@@ -1,6 +1,6 @@
 """Labels of which some are missing."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,10 @@ from splkit._typing import Indexes, Labels, Mask, Vector
 
 def is_labelled(labels: Labels, marker: Any) -> Mask:
     """Find the labels that are not None, NaN or the marker. At least one must be."""
-    if np.ndim(marker):
+    if isinstance(marker, Sized) and not isinstance(marker, str | bytes):
         raise ValueError(f"unlabeled must be a single value or None; got {marker!r}.")
     labelled = ~is_missing(labels)
-    if marker is not None:
+    if not is_missing(np.array([marker], dtype=object))[0]:
         # An array of class names holds -1 as text.
         for spelling in (marker, str(marker)):
             labelled[labelled] = labels[labelled] != spelling

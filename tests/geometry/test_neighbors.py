@@ -11,6 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from splkit._jit.threads import Team
 from splkit.geometry import nearest_neighbors
 from splkit.geometry.neighbors import NeighborIndex
+from splkit.semi_supervised.lenses import Lens
+from splkit.semi_supervised.manifold import Image
 from tests.oracles import squared_distances
 from tests.strategies import generators
 
@@ -83,3 +85,11 @@ def test_bad_input_is_named():
         nearest_neighbors(X, 1, queries=np.eye(2))
     with pytest.raises(ValueError, match="NaN at row 0"):
         nearest_neighbors(X * np.nan, 1)
+
+
+@pytest.mark.parametrize("n_columns", [2, 40])
+def test_dropping_points_repairs_the_lists_as_a_fresh_search_would(n_columns):
+    random = np.random.default_rng(0)
+    X, kept = random.normal(size=(700, n_columns)), np.flatnonzero(random.random(700) < 0.95)
+    repaired = Image.of(X, Lens(), 10, Team()).among(kept, Team())
+    assert_array_equal(repaired.neighbors, Image.of(X[kept], Lens(), 10, Team()).neighbors)

@@ -96,3 +96,11 @@ def bending_system(X, y, k, smoothing, width=None, ridge=0.0):
     penalty = np.pad(smoothing * variance * G, (0, 1))
     penalty[-1, -1] = smoothing / 0.5
     return Quadratic(np.column_stack([basis, np.ones(len(X))]), penalty, y)
+
+
+def kernel_regression(covariance, y):
+    """The ambient models' scores, from the prior covariance of their values on the rows."""
+    Q = covariance[y >= 0][:, y >= 0]
+    variance = Q.diagonal().mean() - Q.mean()
+    duals = np.linalg.solve(Q + variance * (0.5 + 0.3 * np.eye(len(Q))), one_hot(y))
+    return (covariance[:, y >= 0] + 0.5 * variance) @ duals

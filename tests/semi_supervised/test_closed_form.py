@@ -9,9 +9,12 @@ from numpy.testing import assert_allclose
 from splkit._jit.threads import Team
 from splkit.geometry import gram_matrix, kernel_widths, knn_density
 from splkit.semi_supervised import LapRLSClassifier, MKDPDClassifier
+from splkit.semi_supervised.ambient import AdditiveSpace, BroadSpace
 from splkit.semi_supervised.cholesky import Cholesky
 from splkit.semi_supervised.kernel_space import penalty_matrix
+from splkit.semi_supervised.lenses import Lens
 from splkit.semi_supervised.ridge import Strength, solve_ridge
+from splkit.semi_supervised.scorers import Problem
 from tests.semi_supervised import oracles
 from tests.semi_supervised.datasets import few_labels
 from tests.strategies import generators
@@ -84,6 +87,34 @@ def test_the_bending_model_equals_least_squares(width, ridge, smoothing, problem
     expected = oracles.bending_system(*problem, 20, smoothing, width, ridge).scores()
     assert_allclose(function_of(model), expected, atol=1e-6)
     assert_allclose(model.sigma_**2, width**2 * oracles.neighbor_lists(problem[0], 20)[1])
+
+
+def ambient_scores(space, y):
+    nodes = np.flatnonzero(y >= 0)
+    return space.fit(Problem(nodes, oracles.one_hot(y)), Team()).scores
+
+
+@some
+@given(few_labels(), generators)
+def test_the_broad_model_equals_kernel_regression(problem, random):
+    X, y = problem
+    density = random.uniform(0.5, 2, len(X))
+    K = oracles.gaussians(X, X, np.sqrt(X.var(axis=0).sum()) / density)
+    left, singular, _ = np.linalg.svd(K - K.mean(axis=0))
+    expected = oracles.kernel_regression((left * singular) @ left.T, y)
+    assert_allclose(ambient_scores(BroadSpace(X, Lens(), density, Team()), y), expected, atol=2e-3)
+
+
+@some
+@given(few_labels(), generators)
+def test_the_additive_model_equals_regression_on_manhattan_distance(problem, random):
+    # With a few values to a column, each is a knot, and the broken lines can be any function.
+    X, y = problem
+    X = (X.argsort(axis=0) * 3 // len(X)) ** 2 * 10.0 ** random.uniform(-3, 3, X.shape[1])
+    distances = np.abs((X[:, None] - X) / X.std(axis=0)).sum(axis=2)
+    centring = np.eye(len(X)) - 1 / len(X)
+    expected = oracles.kernel_regression(-centring @ distances @ centring, y)
+    assert_allclose(ambient_scores(AdditiveSpace(X), y), expected, atol=1e-7)
 
 
 @given(generators, st.integers(2, 12), st.integers(1, 12), st.sampled_from([0, 0.5]))

@@ -10,6 +10,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from splkit._estimator.numerics import softmax
 from splkit.exceptions import NotFittedError
+from splkit.geometry import nearest_neighbors
 from splkit.geometry.neighbors import NeighborIndex
 from splkit.semi_supervised import LapRLSClassifier, MKDPDClassifier
 from splkit.semi_supervised.calibration import calibrate
@@ -117,6 +118,25 @@ def test_cosine_distance_ignores_length(kind):
     model = kind(metric="cosine", scale=False).fit(X * lengths, hide(y, 3))
     assert model.score(X, y) > 0.95
     assert_array_equal(model.predict_proba(X), model.predict_proba(X / lengths))
+
+
+def test_sigma_is_the_width_that_sampled_centres_have():
+    X, y = moons(5000)
+    model = MKDPDClassifier.paper().fit(X, hide(y, 5))
+    expansion = model._committee.scorers[0].expansion
+    rows = nearest_neighbors(X, 1, queries=expansion.centres)[1][:, 0]
+    assert_allclose(expansion.gammas, 0.5 / model.sigma_[rows] ** 2)
+
+
+def test_a_table_whose_graph_misleads_is_learnt_by_the_smooth_models():
+    random = np.random.default_rng(0)
+    groups, values = random.integers(12, size=2000), random.normal(size=(2000, 3))
+    X, y = np.column_stack([5 * np.eye(12)[groups], values]), 1 * (values[:, 0] > 0)
+    scores = [
+        np.mean([model.fit(X, hide(y, 8, seed)).score(X, y) for seed in range(4)])
+        for model in (MKDPDClassifier(), MKDPDClassifier(width=0.7))
+    ]
+    assert scores[0] > max(0.75, scores[1] + 0.1)
 
 
 def test_a_users_density_sets_the_widths():
