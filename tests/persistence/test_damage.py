@@ -1,6 +1,5 @@
 """Whatever a file holds, loading it gives a sound model or a ``ModelFileError``."""
 
-import contextlib
 import copy
 import functools
 import json
@@ -88,20 +87,12 @@ def variants(value):
         return [value[1:], value[:-1], value[::-1], value * 2, *ODD_VALUES]
     if not isinstance(value, np.ndarray) or not value.ndim:
         return ODD_VALUES
-    reshaped = [
-        value[:0],
-        value[:1],
-        value[1:],
-        value[..., 1:],
-        value[..., :0],
-        value.T,
-        value[::-1],
-    ]
-    others = [np.concatenate([value, value]), value.ravel(), np.zeros(value.shape, "f4"), None]
+    cut = [value[:0], value[:1], value[1:], value[..., 1:], value[..., :0], None]
+    moved = [value.T, value[::-1], value.ravel(), np.concatenate([value, value])]
     fillers = {"f": ODD_FLOATS, "i": ODD_INTEGERS, "b": [False, True]}.get(value.dtype.kind, [])
     last = np.arange(value.size).reshape(value.shape) == value.size - 1
-    filled = [np.where(where, filler, value) for filler in fillers for where in (last, True)]
-    return reshaped + others + filled
+    filled = [np.where(where, [filler], value) for filler in fillers for where in (last, True)]
+    return [*cut, *moved, *filled, np.zeros(value.shape, np.float32)]
 
 
 def assert_sound_or_refused(load, content, name):
@@ -126,7 +117,7 @@ def assert_sound_or_refused(load, content, name):
             assert np.isin(result, model.classes_).all()
 
 
-@settings(max_examples=600)
+@settings(max_examples=1000)
 @given(st.sampled_from(list(CASES)), st.randoms(use_true_random=True), st.integers(1, 2))
 def test_altered_fields_under_a_true_checksum(load, name, random, n_changes):
     record = record_of(name)
@@ -186,12 +177,13 @@ FAULTS = [
 
 @pytest.mark.parametrize(("content", "reason"), FAULTS, ids=[reason for _, reason in FAULTS])
 def test_a_fault_is_named_briefly_and_costs_no_memory(load, content, reason):
-    with contextlib.ExitStack() as stack:
-        tracemalloc.start()
-        stack.callback(tracemalloc.stop)
+    tracemalloc.start()
+    try:
         with pytest.raises(ModelFileError, match=f"model.splkit: .*{reason}") as raised:
             load(content)
         assert tracemalloc.get_traced_memory()[1] < 2**22
+    finally:
+        tracemalloc.stop()
     assert len(str(raised.value)) < 1000
 
 
