@@ -4,11 +4,12 @@ import importlib.util
 
 import numpy as np
 
-import splkit
+import splkit.compiling
 
 assert "site-packages" in splkit.__file__, splkit.__file__
 assert not any(importlib.util.find_spec(name) for name in ("scipy", "sklearn"))
 
+splkit.compiling.precompile()
 y = np.arange(600) % 3
 X = np.random.default_rng(0).normal(size=(600, 3)) + 6 * np.eye(3)[y]
 few = np.where(np.arange(600) < 15, y, -1)
