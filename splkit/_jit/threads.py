@@ -3,11 +3,12 @@
 A team lives for one public call: a pool that outlived it would hang a forked child.
 """
 
+import contextlib
 import functools
 import math
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -66,11 +67,8 @@ class Team:
             except BaseException as failure:
                 self._failure = self._failure or failure
 
-        helpers = []
         at_once = min(at_once or len(items), len(items))
-        if at_once > 1 and self.size > 1:
-            self._pool = self._pool or ThreadPoolExecutor(self.size - 1, "splkit")
-            helpers = [self._pool.submit(work) for _ in range(min(self.size, at_once) - 1)]
+        helpers = self._enlist(work, min(self.size, at_once) - 1) if at_once > 1 else []
         work()
         for helper in helpers:
             # A helper that has not started is busy with an outer task, so waiting could deadlock.
@@ -90,6 +88,22 @@ class Team:
         # The engine works on four rows at a time.
         step = 4 * math.ceil(count / max(shared, cost / _LONGEST_TASK) / 4)
         self.map(task, [slice(start, min(start + step, count)) for start in range(0, count, step)])
+
+    def _enlist(self, work: Callable[[], None], count: int) -> list[Future[None]]:
+        """Offer work to some helpers. What none of them takes up is left to the caller."""
+
+        def assist(helper: Future[None]) -> None:
+            if helper.set_running_or_notify_cancel():
+                work()
+                helper.set_result(None)
+
+        # A submit that fails may still run, so the futures to wait for are made here.
+        helpers: list[Future[None]] = [Future() for _ in range(count)]
+        with contextlib.suppress(RuntimeError):  # No more threads, or the main one has ended.
+            for helper in helpers:
+                self._pool = self._pool or ThreadPoolExecutor(self.size - 1, "splkit")
+                self._pool.submit(assist, helper)
+        return helpers
 
 
 def usable_cores() -> int:
