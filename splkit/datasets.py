@@ -1,10 +1,11 @@
 """Read the data sets of the KEEL repository, and add label noise for experiments."""
 
+import contextlib
 import csv
 import math
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -89,7 +90,7 @@ def flip_labels(y: Any, rate: float | Mapping[Any, float], random_state: Any = N
 
     ``rate`` is that share, or a dict of shares by class. ``flipped != y`` finds the changed rows.
     """
-    labels = as_labels(y, len(y))
+    labels = as_labels(y)
     classes, codes = encode(labels)
     rates = rate if isinstance(rate, Mapping) else dict.fromkeys(classes.tolist(), rate)
     if unknown := [label for label in rates if label not in classes.tolist()]:
@@ -136,7 +137,7 @@ class _Table:
                 )
             if (name := match[1].strip("'\"")) in self.attributes:
                 raise ValueError(f"attribute {name!r} is declared twice.")
-            self.attributes[name] = None if match[2] is None else _fields(match[2])
+            self.attributes[name] = None if match[2] is None else _once(_fields(match[2]))
         elif keyword in ("@input", "@inputs"):
             self.inputs += [
                 _spelling(name, list(self.attributes), "@inputs") for name in _fields(rest)
@@ -156,7 +157,8 @@ class _Table:
     def _settle_roles(self) -> None:
         if not self.outputs:
             self.outputs = [name for name in self.attributes if name not in self.inputs][-1:]
-        self.inputs = [name for name in self.inputs or self.attributes if name not in self.outputs]
+        self.outputs, inputs = _once(self.outputs), _once(self.inputs or self.attributes)
+        self.inputs = [name for name in inputs if name not in self.outputs]
         if not self.inputs or len(self.outputs) > 1:
             raise ValueError(
                 f"expected some inputs and at most one output; got outputs {self.outputs}."
@@ -175,10 +177,10 @@ class _Table:
             return math.nan
         if values is not None:
             return values.index(_spelling(cell, values, f"attribute {name!r}"))
-        try:
-            return float(cell)
-        except ValueError:
-            raise ValueError(f"attribute {name!r} needs a number; got {cell!r}.") from None
+        with contextlib.suppress(ValueError):
+            if "_" not in cell and not math.isinf(number := float(cell)):  # Python reads 1_0 as 10.
+                return number
+        raise ValueError(f"attribute {name!r} needs a number; got {cell!r}.")
 
     def contents(self) -> KeelData:
         columns = dict(zip(self.attributes, np.array(self.rows, dtype=float).T, strict=True))
@@ -204,6 +206,10 @@ def _fields(text: str) -> list[str]:
     return [
         cell.strip() for cell in next(csv.reader([text], skipinitialspace=True, quotechar=quote))
     ] or [""]
+
+
+def _once(words: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(words))
 
 
 def _spelling(word: str, declared: list[str], where: str) -> str:

@@ -35,6 +35,7 @@ SPELLINGS = {
     "singular keywords": CLEAN.replace("@inputs", "@input").replace("@outputs", "@output"),
     "no outputs": CLEAN.replace("@outputs kind\n", ""),
     "no roles": CLEAN.replace("@inputs size, colour\n@outputs kind\n", ""),
+    "repeats": CLEAN.replace("size, colour", "size, colour, size").replace("{red", "{red, red"),
     "null": CLEAN.replace("?", "<null>"),
 }
 
@@ -76,6 +77,8 @@ def test_the_output_may_be_numeric_or_absent(write):
     [
         ("1.5, red", "1,5, red", "line 8: expected 3 comma-separated values; got 4"),
         ("1.5", "big", "line 8: attribute 'size' needs a number; got 'big'"),
+        ("1.5", "1e999", "line 8: attribute 'size' needs a number"),
+        ("1.5", "1_5", "line 8: attribute 'size' needs a number"),
         ("?, dark blue", "?, green", "line 9: attribute 'colour' takes one of"),
         ("size real", "size complex", "line 2: expected a name"),
         ("@attribute kind", "@attribute size", "line 4: attribute 'size' is declared twice"),

@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from splkit._estimator import parameters
+from splkit._estimator.calls import public_call
 from splkit._estimator.inputs import as_features, as_weights, column_names
 from splkit._estimator.labels import as_labels, require_comparable
 from splkit._estimator.sparse import Features
@@ -37,6 +38,7 @@ def only_if(available: Callable[[Any], Any], otherwise: str) -> Callable[[Method
 class Classifier:
     """Parameters, fitted state and scoring. A subclass's ``__init__`` only stores its arguments."""
 
+    verbose: bool
     n_jobs: int | None
     classes_: Labels
     n_features_in_: int
@@ -85,6 +87,12 @@ class Classifier:
         )
         return f"{type(self).__name__}({', '.join(changed)})"
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # joblib may deliver arrays read-only, and every kernel would compile again for those.
+        params = self._defaults()
+        fitted = {name: value for name, value in state.items() if name not in params}
+        vars(self).update(state | copy.deepcopy(fitted))
+
     def __sklearn_is_fitted__(self) -> bool:
         return "classes_" in vars(self)
 
@@ -132,8 +140,11 @@ class Classifier:
     def _defaults(cls) -> dict[str, Any]:
         return {name: each.default for name, each in inspect.signature(cls).parameters.items()}
 
-    def _team(self) -> Team:
-        return Team(parameters.jobs(self.n_jobs))
+    def _team(self) -> contextlib.AbstractContextManager[Team]:
+        return public_call(self.n_jobs)
+
+    def _report(self, progress: str) -> None:
+        parameters.reporter(self.verbose)(progress)
 
     @contextlib.contextmanager
     def _fitting(self) -> Iterator[Team]:
@@ -141,7 +152,7 @@ class Classifier:
         before = self.__dict__
         try:
             self.__dict__ = {name: value for name, value in before.items() if name[-1] != "_"}
-            with self._team() as team, np.errstate(under="ignore"):
+            with self._team() as team:
                 yield team
         except BaseException:
             self.__dict__ = before
@@ -159,8 +170,9 @@ class Classifier:
     def _new_features(self, X: Any) -> Features:
         """Validate rows to predict against the columns that were fitted."""
         self._require_fitted()
-        if hasattr(self, "feature_names_in_") and (names := column_names(X)) is not None:
-            _check_names(self.feature_names_in_, names)
+        names = list(getattr(X, "columns", ()))
+        if hasattr(self, "feature_names_in_") and any(isinstance(name, str) for name in names):
+            _check_names(self.feature_names_in_.tolist(), list(map(str, names)))
         features = as_features(X)
         if features.shape[1] != self.n_features_in_:
             raise ValueError(
@@ -180,12 +192,22 @@ def clone(estimator: Any) -> Any:
     return type(estimator)(**{name: clone(value) for name, value in params.items()})
 
 
+def require_classifier(name: str, estimator: Any) -> None:
+    """Refuse what is not an instance with ``fit`` and ``predict``."""
+    if isinstance(estimator, type) or not (
+        hasattr(estimator, "fit") and hasattr(estimator, "predict")
+    ):
+        raise TypeError(
+            f"{name} must be a classifier instance, with fit and predict; got {estimator!r}."
+        )
+
+
 def _has_params(value: Any) -> bool:
     return hasattr(value, "get_params") and not isinstance(value, type)
 
 
-def _check_names(fitted: Labels, given: Labels) -> None:
-    if np.array_equal(fitted, given):
+def _check_names(fitted: list[str], given: list[str]) -> None:
+    if fitted == given:
         return
     # The wording is scikit-learn's, because its checks and its users' tests match on it.
     differences = {

@@ -10,5 +10,5 @@ def stratified_folds(codes: Indexes, n_folds: int, random: np.random.Generator) 
     order = random.permutation(len(codes))
     order = order[np.argsort(codes[order], kind="stable")]
     folds = np.empty(len(codes), np.int64)
-    folds[order] = np.arange(len(codes)) % n_folds
+    folds[order] = np.arange(len(codes)) % min(n_folds, len(codes))
     return folds

@@ -1,6 +1,7 @@
 """Turn the arrays that users hold into the ones that inner code trusts, or say what is wrong."""
 
 import reprlib
+import sys
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,10 @@ import numpy as np
 from splkit._estimator.sparse import Csr, Features, densified, is_scipy_sparse
 from splkit._typing import Indexes, Labels, Matrix, Vector
 
-_LARGEST = 1e150  # Squared distances must not overflow.
+LARGEST = 1e150  # Squared distances must not overflow.
+HEAVIEST = 1e50  # Weights are summed, divided by one another and multiplied by C.
 _NARROW = 512  # Up to this many columns, sparse input is cheap to hold densely.
+_WIDEST = 2**31 - 1  # Compiled code numbers the columns in 32 bits.
 
 
 def as_features(X: Any, name: str = "X") -> Features:
@@ -21,6 +24,8 @@ def as_features(X: Any, name: str = "X") -> Features:
     if is_scipy_sparse(X):
         _check_shape(X.shape, name)
         _refuse_complex(X, name)
+        if X.shape[1] > _WIDEST:
+            raise ValueError(f"{name} has {X.shape[1]:,} columns, but the most is {_WIDEST:,}.")
         features = Csr.from_scipy(X)
         features = densified(features) if features.width <= _NARROW else features
     else:
@@ -50,10 +55,12 @@ def as_floats(values: Any, name: str) -> Matrix:
     except ValueError as error:
         raise ValueError(f"The rows of {name} differ in length.") from error
     _refuse_complex(array, name)
-    if array.dtype.kind in "Mm":
-        raise TypeError(f"{name} holds dates or durations. Convert them to numbers first.")
+    _refuse_times(array, values, name)
     try:
-        floats = array.astype(np.float64, order="C", copy=False)
+        with np.errstate(over="ignore", under="ignore"):  # A long double may not fit.
+            floats = array.astype(np.float64, order="C", copy=False)
+    except OverflowError as error:
+        raise ValueError(f"{name} holds an integer too large for a float.") from error
     except (TypeError, ValueError) as error:
         raise type(error)(f"{_first_non_number(array, values, name)} ({error})") from error
     return floats if floats.flags.writeable and floats.flags.aligned else floats.copy()
@@ -71,7 +78,13 @@ def as_weights(sample_weight: Any, n_rows: int) -> Vector:
     require_non_negative(weights, "sample_weight")
     if not weights.any():
         raise ValueError("Every sample_weight is zero: at least one weight must be non-zero.")
-    return weights
+    if not 1 / HEAVIEST <= (heaviest := weights.max()) <= HEAVIEST:
+        raise ValueError(
+            f"The largest sample_weight, at row {weights.argmax()}, is {heaviest:g}. Rescale the "
+            f"weights so that it lies from {1 / HEAVIEST:g} to {HEAVIEST:g}."
+        )
+    # No sum would feel these, and dividing by them could overflow.
+    return np.where(weights < heaviest / HEAVIEST**2, 0, weights)
 
 
 def require_non_negative(values: Vector, name: str) -> None:
@@ -120,11 +133,25 @@ def _refuse_complex(array: Any, name: str) -> None:
         raise ValueError(f"Complex data not supported: {name} must hold real numbers.")
 
 
+def _refuse_times(array: Any, given: Any, name: str) -> None:
+    advice = "holds dates or durations. Convert them to numbers first."
+    # Beside numbers, Polars hands times over as counts of whatever unit they happen to have.
+    for column, dtype in enumerate(given.dtypes if _is_polars_frame(given) else ()):
+        if dtype.is_temporal():
+            raise TypeError(f"In {name}, {name_column(given, column)} {advice}")
+    if array.dtype.kind in "Mm":
+        raise TypeError(f"{name} {advice}")
+
+
+def _is_polars_frame(values: Any) -> bool:
+    return isinstance(values, getattr(sys.modules.get("polars"), "DataFrame", ()))
+
+
 def _check_finite(features: Features, given: Any, name: str) -> None:
     values = features.values if isinstance(features, Csr) else features.ravel()
-    if not values.size or (values.min() > -_LARGEST and values.max() < _LARGEST):
+    if not values.size or (values.min() > -LARGEST and values.max() < LARGEST):
         return
-    first = int(np.argmin(np.abs(values) < _LARGEST))
+    first = int(np.argmin(np.abs(values) < LARGEST))
     if isinstance(features, Csr):
         row, column = features.owners()[first], features.columns[first]
     else:

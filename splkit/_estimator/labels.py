@@ -1,5 +1,7 @@
 """Class labels of any kind, and the integer codes that stand for them inside."""
 
+import contextlib
+import datetime
 import numbers
 import warnings
 from typing import Any
@@ -13,26 +15,22 @@ from splkit.exceptions import DataConversionWarning
 UNLABELLED = -1
 
 
-def as_labels(y: Any, n_rows: int) -> Labels:
+def as_labels(y: Any, n_rows: int | None = None) -> Labels:
     """Return one label per row, each of the type that it was given in."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     if is_scipy_sparse(y):
         raise TypeError("y is sparse. Pass a 1-D array with one class label per row.")
-    labels = np.asarray(y)
-    if labels.dtype.kind == "U" and not isinstance(y, np.ndarray):
-        # NumPy turns a list's -1 or NaN into text when it sits among class names.
-        objects = np.asarray(y, dtype=object)
-        labels = labels if all(isinstance(label, str) for label in objects.flat) else objects
+    labels = _unconverted(y)
     if labels.ndim == 2 and labels.shape[1] == 1:
         message = "A column-vector y was passed when a 1d array was expected. Pass y.ravel()."
         warnings.warn(DataConversionWarning(message), stacklevel=4)
         labels = labels[:, 0]
-    if labels.ndim != 1:
+    if labels.ndim != 1 or not len(labels):
         raise ValueError(
             f"y should be a 1d array with a label per row, but has shape {labels.shape}."
         )
-    if len(labels) != n_rows:
+    if n_rows not in (None, len(labels)):
         raise ValueError(
             f"X has {n_rows} rows but y has {len(labels)}: inconsistent numbers of samples."
         )
@@ -47,12 +45,7 @@ def encode(labels: Labels) -> tuple[Labels, Indexes]:
             f"y contains NaN or None at row {np.argmax(missing)}. Drop the unlabelled rows, "
             "or learn from them with MKDPDClassifier."
         )
-    try:
-        classes = np.unique(labels)
-    except TypeError as error:
-        kinds = sorted({type(label).__name__ for label in labels})
-        raise ValueError(f"y mixes labels of types {kinds}, which cannot be sorted.") from error
-    codes = np.searchsorted(classes, labels)
+    classes, codes = sort_classes(labels)
     if classes.dtype == object and all(isinstance(label, numbers.Real) for label in classes):
         classes = np.array(classes.tolist())
     if (
@@ -68,6 +61,20 @@ def encode(labels: Labels) -> tuple[Labels, Indexes]:
     return classes, codes
 
 
+def sort_classes(labels: Labels) -> tuple[Labels, Indexes]:
+    """Return the distinct labels in order, and each row's place among them."""
+    with contextlib.suppress(TypeError, ValueError):
+        classes = np.unique(labels)
+        if (classes[:-1] < classes[1:]).all():  # Sets, say, sort without having an order.
+            return classes, np.searchsorted(classes, labels)
+    kinds = sorted({type(label).__name__ for label in labels})
+    raise ValueError(
+        f"y mixes labels of types {kinds}, which cannot be sorted."
+        if len(kinds) > 1
+        else f"y holds labels of type {kinds[0]}, which have no order. Use names or numbers."
+    )
+
+
 def is_missing(labels: Labels) -> Mask:
     """Find None, NaN and pandas' NA."""
     if labels.dtype != object:
@@ -81,8 +88,8 @@ def require_comparable(true: Labels, predicted: Labels) -> None:
     """Refuse labels that could never equal the predictions, and would be scored as errors."""
     if is_missing(true).any() or is_missing(predicted).any():
         raise ValueError("A label is NaN or None. Drop the unlabelled rows before scoring.")
-    if isinstance(true[0], str) != isinstance(predicted[0], str):
-        raise ValueError("Of the true and the predicted labels, one is text and the other numbers.")
+    if (one := _family(true[0])) != (other := _family(predicted[0])):
+        raise ValueError(f"The true labels are {one}, but the predicted ones are {other}.")
 
 
 def require_two_classes(classes: Labels, codes: Indexes, weights: Vector) -> Vector:
@@ -94,3 +101,31 @@ def require_two_classes(classes: Labels, codes: Indexes, weights: Vector) -> Vec
             "At least two classes are needed."
         )
     return totals
+
+
+def _unconverted(y: Any) -> Labels:
+    """Return labels as an array, of objects wherever one dtype for all would change some."""
+    if isinstance(y, np.ma.MaskedArray):
+        y = y.tolist() if np.ma.is_masked(y) else y.data  # A masked label becomes None.
+    try:
+        labels = np.asarray(y)
+    except ValueError as error:
+        raise ValueError("y should be a 1d array, but some of its labels are sequences.") from error
+    if labels.dtype.kind in "US" and not isinstance(y, np.ndarray):
+        # NumPy turns a list's -1 or NaN into text when it sits among class names.
+        objects = np.asarray(y, dtype=object)
+        return labels if all(isinstance(each, str | bytes) for each in objects.flat) else objects
+    if labels.dtype.kind == "f" and hasattr(y, "to_list") and np.isnan(labels).any():
+        # A series turns its integers into floats to make room for NaN.
+        return np.array(y.to_list(), dtype=object)
+    return labels
+
+
+def _family(label: Any) -> str:
+    families: dict[str, Any] = {
+        "text": str,
+        "bytes": bytes,
+        "durations": np.timedelta64 | datetime.timedelta,
+        "numbers": numbers.Number | np.bool_,
+    }
+    return next((name for name, kind in families.items() if isinstance(label, kind)), "objects")

@@ -1,7 +1,7 @@
 """Checks of scalar parameters. Each returns its value as a plain Python type."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ _NUMBERS = (float, int, np.floating, np.integer)
 
 def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
     """Require a finite number from ``low`` to ``high``."""
-    if not (_is_finite(value) and low <= value <= high):
+    if not (_is_finite(value) and low <= float(value) <= high):
         raise ValueError(f"{name} must be a finite number{_between(low, high)}; got {value!r}.")
     return float(value)
 
@@ -35,6 +35,13 @@ def flag(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise ValueError(f"{name} must be True or False; got {value!r}.")
     return bool(value)
+
+
+def reporter(verbose: Any) -> Callable[[str], None]:
+    """Return what to tell of progress. ``verbose`` may be a level, as in scikit-learn."""
+    level = verbose if isinstance(verbose, bool | np.bool_) else integer("verbose", verbose, 0)
+    # One write for each line, or those of several threads would run together.
+    return (lambda line: print(line + "\n", end="", flush=True)) if level else lambda _: None
 
 
 def choice(name: str, value: Any, options: Collection[str]) -> str:
@@ -62,7 +69,10 @@ def generator(random_state: Any) -> np.random.Generator:
 
 
 def _is_finite(value: Any) -> bool:
-    return isinstance(value, _NUMBERS) and not isinstance(value, bool) and math.isfinite(value)
+    try:
+        return isinstance(value, _NUMBERS) and not isinstance(value, bool) and math.isfinite(value)
+    except OverflowError:  # An integer beyond any float.
+        return False
 
 
 def _between(low: float, high: float) -> str:

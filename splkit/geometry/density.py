@@ -13,7 +13,7 @@ from splkit.geometry.expansion import Expansion
 
 RULES = ("distance", "count")
 _SMALLEST_RADIUS = 1e-3  # As a share of the median.
-_POSITIVE_RANGE = (1e-150, 1e150)  # Their squares and inverses must not overflow.
+POSITIVE_RANGE = (1e-150, 1e150)  # Their squares and inverses must not overflow.
 
 
 def radii(neighbors: Neighbors) -> Vector:
@@ -46,7 +46,8 @@ def gaussians(centres: Matrix, widths: Vector, coefficients: Matrix | None = Non
     if coefficients is not None:
         coefficients = np.ascontiguousarray(coefficients.T)
     intercept = np.zeros(len(centres if coefficients is None else coefficients))
-    return Expansion(Kernel(RBF), centres, coefficients, intercept, 0.5 / widths**2)
+    gammas = 0.5 / np.clip(widths, *POSITIVE_RANGE) ** 2
+    return Expansion(Kernel(RBF), centres, coefficients, intercept, gammas)
 
 
 def as_positive(values: Any, name: str) -> Vector:
@@ -54,7 +55,7 @@ def as_positive(values: Any, name: str) -> Vector:
     vector = as_floats(values, name)
     if vector.ndim != 1 or not len(vector):
         raise ValueError(f"{name} must be a 1-D array of numbers, but has shape {vector.shape}.")
-    sound = (vector > _POSITIVE_RANGE[0]) & (vector < _POSITIVE_RANGE[1])
+    sound = (vector > POSITIVE_RANGE[0]) & (vector < POSITIVE_RANGE[1])
     if not sound.all():
         row = np.argmin(sound)
         raise ValueError(f"{name} must be positive and finite, but row {row} is {vector[row]}.")

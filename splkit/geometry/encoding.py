@@ -64,7 +64,8 @@ def encode(X: Features, index: Indexes, kernel: Kernel, movable: bool) -> tuple[
         if np.mean(_sample(X, index) != (0 if origin is None else origin)) < _DENSEST_SPARSE:
             sparse = Encoding(SPARSE, origin)
             rows = sparse.rows(X)
-            if kernel.kind < RBF or kernel.gamma * rows.norms[index].max() < _FARTHEST_EXPANDED:
+            reach = float(kernel.gamma) * float(rows.norms[index].max())  # Overflows in silence.
+            if kernel.kind < RBF or reach < _FARTHEST_EXPANDED:
                 return sparse, rows
     dense = Encoding(DENSE, middle(X, index) if movable and kernel.kind == LINEAR else None)
     return dense, dense.rows(X)

@@ -67,15 +67,14 @@ class Expansion:
     def _evaluate(self, packed: _Packed, X: Features, team: Team) -> tuple[Matrix, Vector | None]:
         encoding, basis, weights, fragility = packed
         outputs = np.empty((len(X), len(self.intercept)))
-        outputs[:] = self.intercept
         errors = np.empty(len(X)) if fragility else None
-        # Encoding may copy or densify, so it takes a bounded number of rows at a time.
+        # Encoding may copy or densify, and Ctrl-C waits while fresh memory is filled.
         stays_sparse = encoding.layout == WIDE and isinstance(X, Csr)
-        step = len(X) if stays_sparse else max(_CELLS_AT_ONCE // X.shape[1], 1)
+        step = max(_CELLS_AT_ONCE // max(1 if stays_sparse else X.shape[1], outputs.shape[1]), 1)
         for start in range(0, len(X), step):
             part = slice(start, start + step)
             rows = encoding.rows(X[part], basis.centres.norms.dtype)
-            index = np.arange(len(rows.norms))
+            index, outputs[part] = np.arange(len(rows.norms)), self.intercept
             if weights is None:
                 outputs[part] += basis.gram(rows, index, team)
             else:

@@ -5,10 +5,17 @@ from typing import Any
 import numpy as np
 
 from splkit._estimator import parameters
+from splkit._estimator.calls import public_call
 from splkit._estimator.inputs import as_floats, as_matrix
-from splkit._jit.threads import Team
 from splkit._typing import Indexes, Matrix, Vector
-from splkit.geometry.density import RULES, as_positive, estimate_density, gaussians, widths_from
+from splkit.geometry.density import (
+    POSITIVE_RANGE,
+    RULES,
+    as_positive,
+    estimate_density,
+    gaussians,
+    widths_from,
+)
 from splkit.geometry.neighbors import NeighborIndex
 
 
@@ -37,7 +44,7 @@ def gram_matrix(
     widths = as_positive(np.full(len(centres), sigma) if sigma.ndim == 0 else sigma, "sigma")
     if len(widths) != len(centres):
         raise ValueError(f"sigma has {len(widths)} values, but there are {len(centres)} centres.")
-    with Team(parameters.jobs(n_jobs)) as team:
+    with public_call(n_jobs) as team:
         return gaussians(centres, widths)(X, team)
 
 
@@ -63,7 +70,7 @@ def nearest_neighbors(
     X = as_matrix(X)
     queries = None if queries is None else _alike(X, queries, "queries")
     k = parameters.integer("n_neighbors", n_neighbors, 1, len(X) - (queries is None))
-    with Team(parameters.jobs(n_jobs)) as team:
+    with public_call(n_jobs) as team:
         squared, index = NeighborIndex(X).search(k, team, queries)
     return np.sqrt(squared), index
 
@@ -90,7 +97,7 @@ def knn_density(
     """
     X, rule = as_matrix(X), parameters.choice("rule", rule, RULES)
     k = parameters.integer("n_neighbors", n_neighbors, 1, len(X) - 1)
-    with Team(parameters.jobs(n_jobs)) as team:
+    with public_call(n_jobs) as team:
         return estimate_density(NeighborIndex(X).search(k, team), rule)
 
 
@@ -108,7 +115,8 @@ def kernel_widths(density: Any, typical: float = 1.0) -> Vector:
     -------
     ndarray of shape (n_rows,)
     """
-    return widths_from(as_positive(density, "density"), parameters.positive("typical", typical))
+    typical = parameters.number("typical", typical, *POSITIVE_RANGE)
+    return widths_from(as_positive(density, "density"), typical)
 
 
 def _alike(X: Matrix, other: Any, name: str) -> Matrix:

@@ -1,6 +1,7 @@
 """What the self-paced classifiers share: from the user's input to a fitted run of stages."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,10 @@ from splkit.self_paced.pace import PACES, Pace, Stage
 from splkit.self_paced.sample import SCALINGS, Sample, fit_scaler
 from splkit.self_paced.svm_learner import SvmLearner, SvmRun, is_native
 from splkit.self_paced.tuning import tuned_svm
-from splkit.svm.settings import resolve_class_weight
+from splkit.svm.settings import resolve_class_weight, resolve_cost
+
+_CELLS_AT_ONCE = 2**22
+_MOST_STAGES = 1000  # The second level is refitted for each, over all before it.
 
 
 class SelfPaced(Classifier):
@@ -38,12 +42,11 @@ class SelfPaced(Classifier):
     gamma: float | None
     scaling: str | None
     random_state: Any
-    verbose: bool
 
     def _schedule(self, balance: float) -> Pace:
         return Pace(
             regularizers.resolve(self.regularizer),
-            parameters.integer("n_stages", self.n_stages, 0),
+            parameters.integer("n_stages", self.n_stages, 0, _MOST_STAGES),
             parameters.choice("pace", self.pace, PACES) == "per_class",
             balance,
         )
@@ -73,11 +76,11 @@ class SelfPaced(Classifier):
 
     def _learner(self, training: Training, pace: Pace) -> Learner:
         if self.estimator is None:
-            C = None if self.C is None else parameters.positive("C", self.C)
+            C = None if self.C is None else resolve_cost(self.C)
             gamma = None if self.gamma is None else parameters.positive("gamma", self.gamma)
-            learner = tuned_svm(training, pace, C, gamma)
+            learner = tuned_svm(training, pace, C, gamma, self._report)
             self.C_, self.gamma_ = float(learner.prices[0]), learner.solver.gram.kernel.gamma
-            self._report(f"C = {self.C_:g}, gamma = {self.gamma_:.3g}")
+            self._report(f"using {learner}")
             return learner
         if self.C is not None or self.gamma is not None:
             raise ValueError(
@@ -103,24 +106,21 @@ class SelfPaced(Classifier):
         if isinstance(run, SvmRun) and (complaint := run.complaint(X)):
             warnings.warn(ConvergenceWarning(complaint), stacklevel=3)
 
-    def _report(self, progress: str) -> None:
-        if self.verbose:
-            print(progress, flush=True)
-
     def _scaled(self, X: Features) -> Features:
         return X if self._scaler is None else self._scaler(X)
 
-    def _queries(self, X: Any) -> Features:
-        features = self._new_features(X)
-        return self._scaled(features)
+    def _in_parts(self, X: Features, task: Callable[[Features, Team], Any]) -> Any:
+        """Scale new rows for a task a few at a time, because scaling makes a dense copy."""
+        step = len(X) if self._scaler is None else max(_CELLS_AT_ONCE // X.shape[1], 1)
+        with self._team() as team:
+            parts = (self._scaled(X[start : start + step]) for start in range(0, len(X), step))
+            return np.concatenate([task(part, team) for part in parts], axis=-1)
 
     def _scores(self, models: Models, X: Features) -> Matrix:
-        with self._team() as team:
-            return models.scores(X, team)
+        return self._in_parts(X, models.scores)
 
     def _predict(self, model: Models, X: Features, bias: Vector | None = None) -> Labels:
-        with self._team() as team:
-            return self._labels(winners(model, X, team, bias))
+        return self._labels(self._in_parts(X, lambda part, team: winners(model, part, team, bias)))
 
     def _labels(self, codes: Indexes) -> Labels:
         return self.classes_[self._weighted_classes[codes]]

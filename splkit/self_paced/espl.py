@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from splkit._estimator import parameters
-from splkit._estimator.base import only_if
+from splkit._estimator.base import only_if, require_classifier
 from splkit._estimator.numerics import softmax
 from splkit._estimator.sparse import Features
 from splkit._typing import Labels, Matrix
@@ -16,7 +16,7 @@ from splkit.self_paced.base import SelfPaced
 from splkit.self_paced.held_out import Split, Training
 from splkit.self_paced.learner import rough_scores
 from splkit.self_paced.noise import fit_each_prefix, fit_temperature
-from splkit.self_paced.other_learner import by_class, require_classifier
+from splkit.self_paced.other_learner import by_class
 from splkit.self_paced.stacking import STACK_METHODS, fit_stacks
 from splkit.svm import SVC
 
@@ -140,8 +140,13 @@ class ESPLClassifier(SelfPaced):
             training = self._prepare(X, y, sample_weight, team)
             learner = self._learner(training, pace)
             splits = training.splits(n_folds) if n_folds else []
+
+            def hold_out(fold: int) -> Matrix:
+                self._report(f"holding out fold {fold + 1} of {len(splits)}")
+                return splits[fold].scores(learner, pace, team)
+
             jobs: list[Any] = [functools.partial(self._run, learner, pace, training)]
-            jobs += [functools.partial(split.scores, learner, pace, team) for split in splits]
+            jobs += [functools.partial(hold_out, fold) for fold in range(len(splits))]
             run, *held_out = training.together(learner, jobs)
             self._keep(run, X)
 
@@ -166,7 +171,7 @@ class ESPLClassifier(SelfPaced):
 
     def predict(self, X: Any) -> Labels:
         """Return the class of each row of ``X``."""
-        queries = self._queries(X)
+        queries = self._new_features(X)
         if self._stacks:
             return self._stacks[-1].call("predict", self._scores(self._models, queries))
         return self._predict(self._blend, queries, self._levels[-1].bias)
@@ -174,7 +179,7 @@ class ESPLClassifier(SelfPaced):
     @only_if(lambda self: self._offers("decision_function"), "final_estimator has none")
     def decision_function(self, X: Any) -> Matrix:
         """Return a score for each class; or, with two classes, one that favours ``classes_[1]``."""
-        queries = self._queries(X)
+        queries = self._new_features(X)
         if not self._stacks:
             return self._decisions(self._logits(queries))
         scores = self._stacks[-1].call("decision_function", self._scores(self._models, queries))
@@ -183,7 +188,7 @@ class ESPLClassifier(SelfPaced):
     @only_if(lambda self: self._offers("predict_proba"), "final_estimator has none")
     def predict_proba(self, X: Any) -> Matrix:
         """Return class probabilities, which ``balance`` tilts towards the rare classes."""
-        queries = self._queries(X)
+        queries = self._new_features(X)
         if self._stacks:
             return self._widened(
                 self._stacks[-1].call("predict_proba", self._scores(self._models, queries)), 0.0
@@ -192,7 +197,7 @@ class ESPLClassifier(SelfPaced):
 
     def staged_predict(self, X: Any) -> Iterator[Labels]:
         """Yield the predictions of the first stage, of the first two stacked, and so on."""
-        queries = self._queries(X)
+        queries = self._new_features(X)
         if self._stacks:
             scores = self._scores(self._models, queries)
             return (stack.call("predict", scores) for stack in self._stacks)
@@ -206,7 +211,8 @@ class ESPLClassifier(SelfPaced):
 
     def _logits(self, queries: Features) -> Matrix:
         scores = self._scores(self._blend, queries)[0]
-        return self._temperature * (scores + self._levels[-1].bias[:, None])
+        with np.errstate(under="ignore"):
+            return self._temperature * (scores + self._levels[-1].bias[:, None])
 
     def _fair_scores(
         self, training: Training, splits: list[Split], held_out: list[Matrix]

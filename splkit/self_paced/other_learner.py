@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from splkit._estimator.base import clone
+from splkit._estimator.base import clone, require_classifier
 from splkit._estimator.sparse import Csr, Features
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Labels, Matrix, Vector
@@ -28,16 +28,6 @@ def by_class(outputs: Any) -> Matrix:
     """Return a classifier's outputs with a row per class, splitting a lone binary score in two."""
     scores = np.asarray(outputs, dtype=float).T
     return np.array([-scores, scores]) / 2 if scores.ndim == 1 else scores
-
-
-def require_classifier(name: str, estimator: Any) -> None:
-    """Refuse what is not an instance with ``fit`` and ``predict``."""
-    if isinstance(estimator, type) or not (
-        hasattr(estimator, "fit") and hasattr(estimator, "predict")
-    ):
-        raise TypeError(
-            f"{name} must be a classifier instance, with fit and predict; got {estimator!r}."
-        )
 
 
 @dataclass(frozen=True)

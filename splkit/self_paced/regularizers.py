@@ -42,7 +42,8 @@ class Regularizer(ABC):
         losses, age = as_floats(losses, "losses"), parameters.positive("age", age)
         require_non_negative(losses, "losses")
         weights, selected = np.zeros(losses.shape), losses < age
-        weights[selected] = np.clip(self.unit_weights(losses[selected] / age), 0, 1)
+        with np.errstate(under="ignore"):
+            weights[selected] = np.clip(self.unit_weights(losses[selected] / age), 0, 1)
         return weights
 
     def latent_loss(self, losses: Any, age: float) -> Vector:
@@ -144,8 +145,7 @@ class AdaptiveMixtureWeighting(Regularizer):
         return (1 - self.plateau) * weights**self.beta / self.beta - weights
 
     def unit_weights(self, losses: Vector) -> Vector:
-        with np.errstate(under="ignore"):
-            return np.minimum((1 - losses) / (1 - self.plateau), 1) ** (1 / (self.beta - 1))
+        return np.minimum((1 - losses) / (1 - self.plateau), 1) ** (1 / (self.beta - 1))
 
     def paced(self, n_selected: float, n_rows: float) -> "AdaptiveMixtureWeighting":
         """Return this regulariser with the ``beta`` of Eq. 22, which falls as rows are selected."""

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from splkit._estimator.inputs import LARGEST
 from splkit._estimator.sparse import Csr, Features, densified
 from splkit._typing import Indexes, Labels, Vector
 from splkit.geometry.distinct import moments
@@ -25,7 +26,9 @@ class Scaler:
     compress: bool
 
     def __call__(self, X: Features) -> Features:
-        scaled = (densified(X) - self.mean) / self.deviation
+        with np.errstate(over="ignore"):
+            scaled = (densified(X) - self.mean) / self.deviation
+        np.clip(scaled, -LARGEST, LARGEST, out=scaled)
         return np.arcsinh(scaled, out=scaled) if self.compress else scaled
 
 

@@ -56,15 +56,15 @@ class SPLClassifier(SelfPaced):
 
     def decision_function(self, X: Any) -> Matrix:
         """Return a score for each class; or, with two classes, one that favours ``classes_[1]``."""
-        queries = self._queries(X)
+        queries = self._new_features(X)
         return self._decisions(self._scores(self._last, queries)[0])
 
     def predict(self, X: Any) -> Labels:
         """Return the class of each row of ``X``."""
-        queries = self._queries(X)
+        queries = self._new_features(X)
         return self._predict(self._last, queries)
 
     def staged_predict(self, X: Any) -> Iterator[Labels]:
         """Yield each stage's own predictions. The last are those of ``predict``."""
-        queries = self._queries(X)
+        queries = self._new_features(X)
         return (self._labels(stage.argmax(axis=0)) for stage in self._scores(self._models, queries))

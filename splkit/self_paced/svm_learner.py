@@ -16,6 +16,7 @@ from splkit.self_paced.sample import Sample
 from splkit.svm.decisions import narrowest_wins, pair_expansion
 from splkit.svm.diagnosis import explain
 from splkit.svm.pairs import PairSolver, Problem, Solution
+from splkit.svm.settings import is_built_in, make_solver, resolve_cost
 from splkit.svm.solver import Solver
 from splkit.svm.svc import SVC
 
@@ -25,7 +26,7 @@ _BREADTH = 2.0
 
 def is_native(estimator: Any) -> bool:
     """Say whether an estimator is an SVC whose solver a run can drive directly."""
-    return type(estimator) is SVC and estimator._is_built_in
+    return type(estimator) is SVC and is_built_in(estimator.kernel)
 
 
 @dataclass(frozen=True)
@@ -40,13 +41,15 @@ class SvmLearner:
     @classmethod
     def like(cls, svc: SVC, training: Training) -> "SvmLearner":
         """Return the learner with an SVC's settings, its ``gamma`` resolved once for all stages."""
-        svc._check_parameters()
         sample = training.sample
-        solver = svc._solver(sample.X, sample.index, sample.mass, training.team)
-        return cls(solver, svc._cost * training.class_weight)
+        solver = make_solver(svc, sample.X, sample.index, sample.mass, training.team)
+        return cls(solver, resolve_cost(svc.C) * training.class_weight)
 
     def start(self, sample: Sample) -> "SvmRun":
         return SvmRun(self, sample)
+
+    def __str__(self) -> str:
+        return f"C = {self.prices[0]:g}, gamma = {self.solver.gram.kernel.gamma:.3g}"
 
 
 class SvmRun:

@@ -30,7 +30,13 @@ _FOLDS, _ENOUGH_HELD_OUT = 5, 1500
 _TOL = 0.05  # Stages are averaged, so each may be rough.
 
 
-def tuned_svm(training: Training, pace: Pace, C: float | None, gamma: float | None) -> SvmLearner:
+def tuned_svm(
+    training: Training,
+    pace: Pace,
+    C: float | None,
+    gamma: float | None,
+    report: Callable[[str], None],
+) -> SvmLearner:
     """Return the RBF SVM whose first stage does best on held-out rows. Given settings stay."""
     (X, index, codes, mass, classes), team = training.sample, training.team
     first_gamma = gamma or _FIRST_GAMMA * scale_gamma(X, index, mass)
@@ -54,6 +60,8 @@ def tuned_svm(training: Training, pace: Pace, C: float | None, gamma: float | No
 
     def margins_at(points: list[Point]) -> list[Vector]:
         learners = [learner(point) for point in points]
+        for each in learners:
+            report(f"trying {each}")
         jobs = [
             functools.partial(split.scores, each, unpaced, team)
             for each in learners

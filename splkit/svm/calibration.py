@@ -29,10 +29,12 @@ def fit_curves(
 ) -> Matrix:
     """Return each pair's slope and jump, for negative and for positive decisions."""
     n_classes = len(problem.sizes)
+    n_pairs = len(pairs(n_classes)[0])
     weights = weights / min(weights.mean(), 1)  # However light a row is, it is an observation.
     folds = stratified_folds(np.repeat(np.arange(n_classes), problem.sizes), _FOLDS, random)
 
     def fit_pair(number: int) -> list[tuple[float, float]]:
+        solver.report(f"calibrating pair {number + 1} of {n_pairs}")
         places, signs = members(problem.sizes, np.array([number]))
         rows = places[1]
         decisions = _held_out_decisions(
@@ -49,7 +51,7 @@ def fit_curves(
             for side in (decisions < 0, decisions >= 0)
         ]
 
-    return np.array(solver.team.map(fit_pair, range(len(pairs(n_classes)[0]))))
+    return np.array(solver.team.map(fit_pair, range(n_pairs)))
 
 
 def probabilities(decisions: Matrix, curves: Matrix, winners: Indexes, present: Mask) -> Matrix:

@@ -129,6 +129,8 @@ class PairSolver:
             (numbers, places, dual, bounds), taken = solve(number)
             coefficients[places], steps[numbers] = dual.beta, taken
             findings[:, numbers] = certificates(dual, bounds).T
+            if len(self._numbers) > 1:
+                self._solver.report(f"solved batch {number + 1} of {len(self._numbers)}")
 
         self._solver.team.map(record, range(len(self._numbers)), self._at_once)
         return Solution(coefficients, findings[0], findings[1], findings[2], steps)
@@ -150,4 +152,4 @@ def _share_cache(solver: Solver, lengths: Indexes) -> tuple[Solver, int]:
     if (lengths**2).sum() * entry_cost(rows) < _WORTH_THREADS:
         return shared, 1
     block = min(int(lengths.max()), shared.block_size(rows))
-    return shared, max(2, int(solver.cache_size * 2**20 / (8 * block**2)))
+    return shared, max(2, int(min(solver.cache_size * 2**20 / (8 * block**2), len(lengths))))

@@ -1,4 +1,4 @@
-"""Turn an SVC's parameters into a kernel and a cost per row."""
+"""Turn an SVC's parameters into a solver and a cost per row."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,19 +6,56 @@ from typing import Any
 import numpy as np
 
 from splkit._estimator import parameters
+from splkit._estimator.inputs import HEAVIEST
 from splkit._estimator.sparse import Features
+from splkit._jit.threads import Team
 from splkit._jit.tiles import LINEAR, POLY, RBF, SIGMOID, Kernel
 from splkit._typing import Indexes, Labels, Vector
 from splkit.geometry.distinct import moments
+from splkit.svm.gram import Gram
+from splkit.svm.solver import Solver
 
 KINDS = {"linear": LINEAR, "poly": POLY, "rbf": RBF, "sigmoid": SIGMOID}
+
+_HARD_MARGIN = 1e100
+_HIGHEST_DEGREE = 1000
+
+
+def resolve_cost(C: Any) -> float:
+    """Return ``C``, which may be infinite, as a number that weights can safely multiply."""
+    infinite = isinstance(C, float | np.floating) and np.isposinf(C)
+    return _HARD_MARGIN if infinite else min(parameters.positive("C", C), _HARD_MARGIN)
+
+
+def is_built_in(kernel: Any) -> bool:
+    """Say whether the engine computes a kernel itself, from the features."""
+    return isinstance(kernel, str) and kernel in KINDS
+
+
+def make_solver(svc: Any, X: Features, index: Indexes, weights: Vector, team: Team) -> Solver:
+    """Return the solver that an SVC's parameters mean for the weighted rows ``X[index]``."""
+    kernel = None
+    if is_built_in(svc.kernel):
+        kernel = resolve_kernel(svc.kernel, svc.gamma, svc.coef0, svc.degree, X, index, weights)
+    return Solver(Gram(X, index, kernel), team, **solver_options(svc))
+
+
+def solver_options(svc: Any) -> dict[str, Any]:
+    """Check the parameters of an SVC that steer its solver."""
+    return {
+        "tol": parameters.positive("tol", svc.tol),
+        "max_iter": parameters.integer("max_iter", svc.max_iter, -1),
+        "cache_size": parameters.positive("cache_size", svc.cache_size),
+        "shrinking": parameters.flag("shrinking", svc.shrinking),
+        "report": parameters.reporter(svc.verbose),
+    }
 
 
 def resolve_kernel(
     name: str, gamma: Any, coef0: Any, degree: Any, X: Features, index: Indexes, weights: Vector
 ) -> Kernel:
     """Return the kernel that the parameters mean for the weighted rows ``X[index]``."""
-    kind, degree = KINDS[name], parameters.integer("degree", degree, 0)
+    kind, degree = KINDS[name], parameters.integer("degree", degree, 0, _HIGHEST_DEGREE)
     if not isinstance(gamma, str):
         gamma = parameters.number("gamma", gamma, 0)
     elif parameters.choice("gamma", gamma, ("scale", "auto")) == "auto" or kind == LINEAR:
@@ -59,7 +96,7 @@ def resolve_class_weight(
         raise ValueError(f"class_weight names {unknown}, which are not among the classes {labels}.")
     return np.array(
         [
-            parameters.number(f"class_weight[{label!r}]", class_weight.get(label, 1), 0)
+            parameters.number(f"class_weight[{label!r}]", class_weight.get(label, 1), 0, HEAVIEST)
             for label in labels
         ]
     )

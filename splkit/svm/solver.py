@@ -9,6 +9,7 @@ is checked, and if need be finished, in float64.
 import itertools
 import math
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -31,6 +32,7 @@ _NEARLY_ALL = 0.02  # It holds every variable that does.
 
 _SMALLEST_BLOCK = 128
 _FEWEST_STEPS = 20_000
+_PATIENCE = 5000  # Steps for each row.
 _CHEAP_GRAM = 0.8e6  # Nanoseconds.
 _LONGEST_CALL = 0.4e9  # Nanoseconds. Ctrl-C is heard between compiled calls.
 
@@ -49,7 +51,8 @@ class Solver:
     cache_size: float = 200.0
     """Megabytes for each thread's block of the Gram matrix."""
     shrinking: bool = True
-    verbose: bool = False
+    report: Callable[[str], None] = lambda _: None
+    """Is told of progress."""
     certified: bool = True
     """Whether to check the gap in float64. Without that, float32 may miss ``tol`` a little."""
     _scratch: threading.local = field(default_factory=threading.local)
@@ -113,8 +116,8 @@ class Solver:
         for turn in itertools.count():
             self.team.checkpoint()
             certificate = certify(dual)
-            if top_level and self.verbose:
-                print(f"{size:,} rows, {steps:,} steps: KKT gap {certificate.gap:.3g}", flush=True)
+            if top_level:
+                self.report(f"{size:,} rows, {steps:,} steps: KKT gap {certificate.gap:.3g}")
             if certificate.gap <= tol or steps >= allowance:
                 break
             chosen, share = None, 0.0
@@ -171,7 +174,7 @@ class Solver:
 
     def _limit(self, size: int) -> int:
         """Return the steps allowed. Without ``max_iter``, a hopeless problem must still end."""
-        return self.max_iter if self.max_iter >= 0 else 10_000_000 + 5000 * size
+        return self.max_iter if self.max_iter >= 0 else _PATIENCE * (2000 + size)
 
     def _goal(self, rows: Rows, allowance: int) -> tuple[float, int]:
         """Return the gap to aim for at the precision of ``rows``, and the steps to spend on it."""

@@ -12,7 +12,7 @@ from splkit._estimator.inputs import as_features, as_weights, take_rows
 from splkit._estimator.labels import as_labels, encode, require_two_classes
 from splkit._estimator.sparse import Features, is_scipy_sparse
 from splkit._jit.threads import Team
-from splkit._typing import Indexes, Labels, Matrix, Vector
+from splkit._typing import Indexes, Labels, Matrix
 from splkit.exceptions import ConvergenceWarning, NotFittedError
 from splkit.geometry.distinct import Distinct, distinct_rows
 from splkit.svm.calibration import fit_curves, probabilities
@@ -21,12 +21,17 @@ from splkit.svm.decisions import linear_weights, narrowest_wins, pair_expansion,
 from splkit.svm.diagnosis import explain
 from splkit.svm.gram import Gram
 from splkit.svm.pairs import PairSolver, Problem, Solution
-from splkit.svm.settings import KINDS, resolve_class_weight, resolve_kernel
-from splkit.svm.solver import Solver
+from splkit.svm.settings import (
+    KINDS,
+    is_built_in,
+    make_solver,
+    resolve_class_weight,
+    resolve_cost,
+    solver_options,
+)
 from splkit.svm.support import Support, gather, spread
 
 _DECISIONS_AT_ONCE = 2**19
-_HARD_MARGIN = 1e100
 
 
 class SVC(Classifier):
@@ -142,7 +147,7 @@ class SVC(Classifier):
             classes, codes = encode(as_labels(y, len(features)))
             weights = as_weights(sample_weight, len(features))
             self.class_weight_ = resolve_class_weight(self.class_weight, classes, codes, weights)
-            prices = (self._cost * self.class_weight_)[codes]
+            prices = (resolve_cost(self.C) * self.class_weight_)[codes]
             costs = weights * prices
             self._has_weight = require_two_classes(classes, codes, costs) > 0
 
@@ -150,7 +155,7 @@ class SVC(Classifier):
             index, mass = distinct.index, distinct.total(weights)
             sizes = np.bincount(codes[index], minlength=len(classes))
             problem = Problem(index, sizes, mass * prices[index])
-            solver = self._solver(features, index, mass, team)
+            solver = make_solver(self, features, index, mass, team)
             guess = gather(earlier, distinct, costs, len(classes)) if earlier else None
             solution = PairSolver(solver, problem).solve(guess)
             support = spread(solution.coefficients, problem, distinct, codes, costs)
@@ -162,8 +167,9 @@ class SVC(Classifier):
             if self._calibrates:
                 random = parameters.generator(self.random_state)
                 self._curves = fit_curves(solver, problem, solution.coefficients, mass, random)
-            if self.verbose:
-                print(f"{len(self.support_):,} support vectors after {self.n_iter_.sum():,} steps")
+            self._report(
+                f"{len(self.support_):,} support vectors after {self.n_iter_.sum():,} steps"
+            )
             if self.fit_status_:
                 message = explain(solver, problem, solution, features, X)
                 warnings.warn(ConvergenceWarning(message), stacklevel=2)
@@ -213,27 +219,17 @@ class SVC(Classifier):
     def _check_parameters(self) -> None:
         if not callable(self.kernel):
             parameters.choice("kernel", self.kernel, [*KINDS, "precomputed"])
-        parameters.positive("C", self._cost)
-        for name in ("tol", "cache_size"):
-            parameters.positive(name, getattr(self, name))
-        for name in ("shrinking", "break_ties", "warm_start"):
+        resolve_cost(self.C)
+        solver_options(self)
+        for name in ("break_ties", "warm_start"):
             parameters.flag(name, getattr(self, name))
         parameters.flag("probability", self._calibrates)
-        parameters.integer("max_iter", self.max_iter, -1)
         parameters.choice("decision_function_shape", self.decision_function_shape, ("ovr", "ovo"))
-
-    @property
-    def _cost(self) -> float:
-        return _HARD_MARGIN if np.inf == self.C else self.C
 
     @property
     def _calibrates(self) -> bool:
         # "deprecated" is the default that scikit-learn's get_params() hands over.
         return str(self.probability) != "deprecated" and self.probability
-
-    @property
-    def _is_built_in(self) -> bool:
-        return isinstance(self.kernel, str) and self.kernel in KINDS
 
     def _training_data(self, X: Any) -> tuple[Any, Features]:
         """Return what support vectors are taken from, and what the solver reads."""
@@ -242,23 +238,14 @@ class SVC(Classifier):
             if is_numeric(samples):
                 self._remember_columns(X, as_features(X))
             return samples, evaluate(self.kernel, samples, samples)
-        features = as_features(X) if self._is_built_in else as_precomputed(X)
+        features = as_features(X) if is_built_in(self.kernel) else as_precomputed(X)
         self._remember_columns(X, features)
         return X.tocsr() if is_scipy_sparse(X) else features, features
 
     def _merge(self, features: Features, kept: Indexes, codes: Indexes) -> Distinct:
-        if self._is_built_in:
+        if is_built_in(self.kernel):
             return distinct_rows(features, kept, codes)
         return Distinct(kept[np.argsort(codes[kept], kind="stable")], np.arange(len(kept)))
-
-    def _solver(self, features: Features, index: Indexes, weights: Vector, team: Team) -> Solver:
-        kernel = None
-        if self._is_built_in:
-            kernel = resolve_kernel(
-                str(self.kernel), self.gamma, self.coef0, self.degree, features, index, weights
-            )
-        gram, tol, max_iter = Gram(features, index, kernel), float(self.tol), int(self.max_iter)
-        return Solver(gram, team, tol, max_iter, self.cache_size, self.shrinking, self.verbose)
 
     @property
     def _sign(self) -> float:
@@ -278,7 +265,7 @@ class SVC(Classifier):
     def _keep_model(self, solution: Solution, gram: Gram, samples: Any, features: Features) -> None:
         intercepts, self.n_iter_ = self._sign * solution.intercepts, solution.steps
         self.kkt_gap_, self.dual_objective_ = solution.gaps, solution.objectives
-        if self._is_built_in:
+        if is_built_in(self.kernel):
             self.gamma_ = gram.kernel.gamma
         self.fit_status_ = int(solution.gaps.max() > self.tol)
 
@@ -301,6 +288,9 @@ class SVC(Classifier):
     def _in_parts(self, X: Any, task: Callable[[Features, Team], Any]) -> Any:
         """Work through ``X`` in parts: with many classes, the pairs' decisions are large."""
         self._require_fitted()
+        tabulated = len(self._expansion.centres.shape) == 1
+        if callable(self.kernel) != (tabulated and self.support_vectors_.shape != (0, 0)):
+            raise NotFittedError("kernel has changed since the fit. Call fit again.")
         if callable(self.kernel):
             samples = as_samples(X)
             if is_numeric(samples):

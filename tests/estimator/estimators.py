@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from splkit import SVC, ESPLClassifier, LapRLSClassifier, MKDPDClassifier, SPLClassifier
@@ -7,3 +8,16 @@ ALL = [*SUPERVISED, LapRLSClassifier, MKDPDClassifier]
 
 each_estimator = pytest.mark.parametrize("kind", ALL)
 each_supervised = pytest.mark.parametrize("kind", SUPERVISED)
+
+
+def labels_for(kind, y):
+    """Return every label or, for a semi-supervised learner, only the first thirty."""
+    return y if kind in SUPERVISED else np.where(np.arange(len(y)) < 30, y, -1)
+
+
+def outputs(model, X):
+    """Return all that a model says of some rows, as one vector."""
+    methods = ["predict", "decision_function", "predict_proba"]
+    return np.concatenate(
+        [getattr(model, name)(X).ravel() for name in methods if hasattr(model, name)]
+    )

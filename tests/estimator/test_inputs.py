@@ -1,24 +1,43 @@
 """Every estimator takes data as users hold it, and names what is wrong with the rest."""
 
+import datetime
+import enum
+import functools
+import tempfile
+import tracemalloc
+
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 
 from splkit.exceptions import NotFittedError
-from tests.estimator.estimators import each_estimator, each_supervised
+from tests.estimator.estimators import SUPERVISED, each_estimator, each_supervised
 from tests.strategies import blobs
 
 X, y = blobs(60, 3)
 X = (4 * X).round()
 FRAME = pd.DataFrame(X, columns=["age", "mass", "height"])
+POLARS = pl.DataFrame(X, list(FRAME))
+NAMES = np.array(["no", "yes"])[y].tolist()
 
 
 def read_only(array):
     array = array.copy()
     array.flags.writeable = False
     return array
+
+
+def memory_mapped(array):
+    with tempfile.TemporaryFile() as file:
+        array.tofile(file)
+        return np.memmap(file, array.dtype, "r", shape=array.shape)
+
+
+def unaligned(array):
+    return np.frombuffer(bytearray(1) + array.tobytes(), offset=1).reshape(array.shape)
 
 
 def with_cell(array, place, value):
@@ -36,9 +55,18 @@ FORMS = {
     "Fortran": np.asfortranarray,
     "strided": lambda X: np.repeat(X, 2, axis=1)[:, ::2],
     "read-only": read_only,
+    "memory-mapped": memory_mapped,
+    "unaligned": unaligned,
+    "long double": lambda X: X.astype(np.longdouble),
     "pandas": pd.DataFrame,
+    "categorical pandas": lambda X: pd.DataFrame(X).astype("category"),
+    "mixed pandas": lambda X: pd.DataFrame(X).astype({0: "Float32", 1: "Sparse[int]", 2: "int8"}),
+    "Polars": pl.DataFrame,
+    "mixed Polars": lambda X: POLARS.cast({"age": pl.Int8, "mass": pl.Decimal(9, 1)}),
     "nullable pandas": lambda X: pd.DataFrame(X).astype("Int64"),
     "sparse": sp.csc_array,
+    "sparse integers": lambda X: sp.coo_matrix(X.astype(np.int16)),
+    "sparse dictionary": sp.dok_array,
 }
 
 
@@ -58,13 +86,51 @@ def test_any_form_of_the_same_numbers_gives_the_same_model(kind, form):
         y == 1,
         y + 5.0,
         (y + 7).tolist(),
-        pd.Series(np.array(["a", "b"])[y], dtype="category"),
+        y.astype(np.uint64) + np.uint64(2**64 - 2),
+        y.astype(np.int8),
+        np.array(NAMES, "S"),
+        y.astype("M8[D]"),
+        pd.Series(NAMES, dtype="category"),
+        pd.Series(NAMES, dtype="string", index=np.arange(60)[::-1]),
+        pl.Series(NAMES),
+        pl.Series(NAMES, dtype=pl.Categorical),
+        pl.Series(y, dtype=pl.UInt8),
     ],
-    ids=["text", "bool", "float", "list", "categorical"],
+    ids=lambda labels: f"{type(labels).__name__} of {getattr(labels, 'dtype', 'int')}",
 )
 def test_labels_come_back_as_they_were_given(kind, labels):
     expected = np.unique(np.asarray(labels))[kind().fit(X, y).predict(X)]
     assert_array_equal(kind().fit(X, labels).predict(X), expected, strict=True)
+
+
+@each_estimator
+@pytest.mark.parametrize("series", [functools.partial(pd.Series, dtype="Int64"), pl.Series])
+def test_nullable_integer_labels_stay_integers(kind, series):
+    labels = (y + 2**60).tolist()
+    if kind not in SUPERVISED:
+        labels[20:] = [None] * 40
+    assert kind().fit(X, series(labels)).classes_.tolist() == [2**60, 2**60 + 1]
+
+
+@each_supervised
+@pytest.mark.parametrize("form", [list, read_only, memory_mapped, pd.Series, pl.Series, np.int8])
+def test_any_form_of_the_same_weights_gives_the_same_model(kind, form):
+    weights = np.arange(60.0) % 4
+    models = (kind().fit(X, y, each) for each in (weights, form(weights)))
+    assert_array_equal(*(model.decision_function(X) for model in models))
+
+
+@each_supervised
+def test_a_wide_sparse_query_is_never_held_densely(kind):
+    model = kind().fit(*blobs(12, 4000))
+    queries = sp.random(10_000, 4000, 1e-4, "csr", random_state=np.random.default_rng(0))
+    expected = model.predict(queries[-600:].toarray())  # Compiling allocates too.
+    tracemalloc.start()
+    predicted = model.predict(queries)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert_array_equal(predicted[-600:], expected)
+    assert peak < 8 * np.prod(queries.shape) / 2
 
 
 @each_estimator
@@ -88,8 +154,18 @@ def test_the_callers_arrays_are_neither_changed_nor_kept(kind):
         (FRAME.assign(mass="heavy"), y, "column 'mass' of X holds 'heavy'"),
         (FRAME.astype("Int64").mask(X[0, 0] == FRAME), y, "row 0, column 'age'"),
         (FRAME.assign(age=pd.Timestamp(0)), y, "column 'age'"),
+        (FRAME.assign(mass=pd.Categorical(NAMES)), y, "column 'mass' of X holds 'no'"),
+        (POLARS.with_columns(mass=pl.lit("heavy")), y, "column 'mass' of X holds 'heavy'"),
+        (POLARS.with_columns(mass=pl.Series(NAMES, dtype=pl.Categorical)), y, "'mass' of X holds"),
+        (POLARS.with_columns(mass=pl.col("mass").shift(-1)), y, "row 59, column 'mass'"),
+        (POLARS.with_columns(age=datetime.date(2000, 1, 1)), y, "column 'age'"),
+        (POLARS.with_columns(age=datetime.datetime(2000, 1, 1)), y, "column 'age'"),
+        (POLARS.with_columns(age=datetime.timedelta(1)), y, "column 'age'"),
+        (POLARS.lazy(), y, "LazyFrame"),
+        (with_cell(X, (5, 1), 10**400), y, "too large"),
         (np.ma.masked_greater(X, 0), y, "masked"),
         (X.astype("m8[s]"), y, "durations"),
+        (sp.csr_array((60, 2**32)), y, "4,294,967,296 columns"),
         (X + 1j, y, "Complex"),
         (X[:, 0], y, "must be 2-D"),
         (X[:0], y[:0], "0 sample"),
@@ -99,6 +175,8 @@ def test_the_callers_arrays_are_neither_changed_nor_kept(kind):
         (X, 0 * y, "one class"),
         (X, y + 0.5, "continuous"),
         (X, with_cell(y, 3, "one"), "mixes labels"),
+        (X, [frozenset([label]) for label in y], "no order"),
+        (X, np.array(list(enum.Enum("Answer", "no yes")))[y], "no order"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -118,6 +196,8 @@ def test_bad_data_is_named_and_leaves_the_last_fit_alone(kind, rows, labels, cau
         (with_cell(np.ones(60), 4, np.nan), "row 4 is nan"),
         (np.ones(59), "60 rows"),
         (np.zeros(60), "zero"),
+        (with_cell(np.ones(60), 4, 1e300), "at row 4, is 1e.300"),
+        (np.full(60, 1e-300), "Rescale"),
         (y, "one class"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -125,6 +205,16 @@ def test_bad_data_is_named_and_leaves_the_last_fit_alone(kind, rows, labels, cau
 def test_bad_weights_are_named(kind, weights, cause):
     with pytest.raises(ValueError, match=cause):
         kind().fit(X, y, weights)
+
+
+@each_estimator
+def test_a_masked_label_is_a_missing_one(kind):
+    labels = np.ma.array(np.append(y[:-1], 2), mask=np.arange(60) == 59)
+    if kind in SUPERVISED:
+        with pytest.raises(ValueError, match="row 59"):
+            kind().fit(X, labels)
+    else:
+        assert kind().fit(X, labels).classes_.tolist() == [0, 1]
 
 
 @each_supervised
@@ -135,14 +225,18 @@ def test_a_missing_label_is_named(kind, missing):
 
 
 @each_estimator
-def test_predict_checks_that_it_is_fitted_and_the_columns(kind):
+@pytest.mark.parametrize("frame", [FRAME, POLARS], ids=["pandas", "Polars"])
+def test_predict_checks_that_it_is_fitted_and_the_columns(kind, frame):
     with pytest.raises(NotFittedError, match="Call fit first"):
         kind().predict(X)
-    model = kind().fit(FRAME, y)
+    model = kind().fit(frame, y)
+    assert_array_equal(model.predict(FRAME), model.predict(POLARS))
     with pytest.raises(ValueError, match="expecting 3 features"):
         model.predict(X[:, :2])
     with pytest.raises(ValueError, match="same order"):
-        model.predict(FRAME[["mass", "age", "height"]])
+        model.predict(frame[["mass", "age", "height"]])
+    with pytest.raises(ValueError, match="now missing:\n- age"):
+        model.predict(FRAME.rename(columns={"age": 0}))
     assert not hasattr(model.fit(X, y), "feature_names_in_")
 
 

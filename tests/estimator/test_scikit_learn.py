@@ -6,6 +6,7 @@ import warnings
 import numpy as np
 import pytest
 import sklearn
+from numpy.testing import assert_array_equal
 from sklearn import exceptions
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
@@ -14,8 +15,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
 
-from splkit import SVC, ESPLClassifier
-from tests.estimator.estimators import each_estimator, each_supervised
+from splkit import SVC, ESPLClassifier, LapRLSClassifier, MKDPDClassifier
+from tests.estimator.estimators import (
+    SUPERVISED,
+    each_estimator,
+    each_supervised,
+    labels_for,
+    outputs,
+)
 from tests.strategies import blobs
 
 X, y = blobs(90, separation=3)
@@ -34,6 +41,29 @@ def test_passes_the_estimator_checks(kind):
 def test_works_inside_meta_estimators(kind):
     assert cross_val_score(make_pipeline(StandardScaler(), kind()), X, y, cv=3).min() > 0.9
     assert CalibratedClassifierCV(kind(), cv=3).fit(X, y).score(X, y) > 0.9
+
+
+@each_estimator
+def test_a_clone_is_unfitted_and_a_pickle_predicts_the_same_bits(kind):
+    model = kind(n_jobs=1).fit(X, labels_for(kind, y))
+    assert_array_equal(outputs(pickle.loads(pickle.dumps(model)), X), outputs(model, X))
+    assert vars(clone(model)) == vars(kind(n_jobs=1))
+    assert repr(model) == f"{kind.__name__}(n_jobs=1)"
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "bad", "good"),
+    [
+        *((kind, "gamma", 1e4, 0.1) for kind in SUPERVISED),
+        (LapRLSClassifier, "class_prior", [1e-9, 1], [1, 1]),
+        (MKDPDClassifier, "class_prior", [1e-9, 1], [1, 1]),
+    ],
+)
+def test_a_search_through_a_pipeline_finds_the_better_setting(kind, name, bad, good):
+    key = f"{kind.__name__.lower()}__{name}"
+    search = GridSearchCV(make_pipeline(StandardScaler(), kind()), {key: [bad, good]}, cv=3)
+    assert search.fit(X, labels_for(kind, y)).best_params_ == {key: good}
+    assert search.score(X, y) > 0.9
 
 
 def test_nested_parameters_can_be_searched():

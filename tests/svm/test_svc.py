@@ -208,6 +208,13 @@ def test_probabilities_must_be_asked_for_before_the_fit():
         model.set_params(probability=True).predict_proba(IRIS[0])
 
 
+@pytest.mark.parametrize("kernels", [("rbf", kernel_matrix), (kernel_matrix, "rbf")])
+def test_a_kernel_function_cannot_come_or_go_after_the_fit(kernels):
+    model = SVC(kernel=kernels[0]).fit(*IRIS).set_params(kernel=kernels[1])
+    with pytest.raises(NotFittedError, match="kernel has changed"):
+        model.predict(IRIS[0])
+
+
 def test_predict_is_exact_on_the_decision_boundary():
     X, y = blobs(2000, separation=1)
     model = SVC(C=100).fit(X, y)
@@ -237,6 +244,10 @@ def test_prints_only_when_asked(capsys):
     assert capsys.readouterr().out == ""
     SVC(verbose=True).fit(*blobs(3000))
     assert "KKT gap" in capsys.readouterr().out
+    SVC(verbose=1, probability=True).fit(*blobs(1500, n_classes=12))
+    assert {"solved batch 2 of 2", "calibrating pair 66 of 66"} < {
+        *capsys.readouterr().out.split("\n")
+    }
 
 
 @pytest.mark.parametrize(
