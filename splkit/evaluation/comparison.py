@@ -1,8 +1,9 @@
 """Cross-validate several classifiers on several data sets."""
 
+import contextlib
 import functools
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any
@@ -10,15 +11,17 @@ from typing import Any
 import numpy as np
 
 from splkit._estimator import parameters
-from splkit._estimator.base import clone
+from splkit._estimator.base import clone, require_classifier
 from splkit._estimator.folds import stratified_folds
 from splkit._estimator.inputs import take_rows
-from splkit._estimator.labels import as_labels, encode
+from splkit._estimator.labels import as_labels, encode, is_missing, sort_classes
 from splkit._estimator.sparse import is_scipy_sparse
 from splkit._typing import Indexes, Matrix, Vector
 from splkit.datasets import Fold, KeelData
 from splkit.evaluation import ranking
 from splkit.evaluation.metrics import accuracy, f_measure, g_mean, minority
+from splkit.semi_supervised.base import ManifoldClassifier
+from splkit.semi_supervised.partial_labels import is_labelled
 
 Metric = Callable[[Any, Any], float]
 
@@ -88,18 +91,24 @@ def compare(
         The number and the seed of the stratified folds that ``(X, y)`` is split into.
     executor : concurrent.futures.Executor or None
         Runs the fits. By default they run here, one at a time.
+
+    Raises
+    ------
+    ValueError, TypeError, RuntimeError
+        If a fit or a metric fails. The message names the data set, the fold and the estimator.
     """
-    for name, named in (("estimators", estimators), ("datasets", datasets), ("metrics", metrics)):
-        if not (isinstance(named, Mapping) and named) and (name, named) != ("metrics", None):
-            raise TypeError(f"{name} must be a dict by name, with at least one entry.")
+    _check_arguments(estimators, datasets, metrics, executor)
     cv, random = parameters.integer("cv", cv, 2), parameters.generator(random_state)
-    splits = [_folds(name, data, cv, random) for name, data in datasets.items()]
-    scorers = [dict(metrics or _default_metrics(folds[0])) for folds in splits]
+    splits, scorers = [], []
+    for name, data in datasets.items():
+        with _blaming(f"Data set {name!r}"):
+            splits.append(_folds(data, cv, random))
+            scorers.append(dict(metrics or _default_metrics(splits[-1][0])))
     jobs = [
-        (estimator, fold, list(scorer.values()))
-        for folds, scorer in zip(splits, scorers, strict=True)
-        for estimator in estimators.values()
-        for fold in folds
+        (estimator, fold, list(scorer.values()), f"Data set {name!r}, fold {number}, {label!r}")
+        for name, folds, scorer in zip(datasets, splits, scorers, strict=True)
+        for label, estimator in estimators.items()
+        for number, fold in enumerate(folds, 1)
     ]
     results = (executor.map if executor else map)(_score, *zip(*jobs, strict=True))
     means = np.array(
@@ -112,15 +121,49 @@ def compare(
     return Comparison(list(map(str, estimators)), list(map(str, datasets)), scores)
 
 
-def _score(estimator: Any, fold: Callable[[], Fold], metrics: list[Metric]) -> list[float]:
-    X_train, y_train, X_test, y_test = fold()
-    model = clone(estimator)
-    model.fit(X_train, y_train)
-    predicted = model.predict(X_test)
-    return [metric(y_test, predicted) for metric in metrics]
+def _check_arguments(estimators: Any, datasets: Any, metrics: Any, executor: Any) -> None:
+    for name, named in (("estimators", estimators), ("datasets", datasets), ("metrics", metrics)):
+        if not (isinstance(named, Mapping) and named) and not (name == "metrics" and named is None):
+            raise TypeError(f"{name} must be a dict by name, with at least one entry.")
+    for name, estimator in estimators.items():
+        require_classifier(f"estimators[{name!r}]", estimator)
+    if not all(map(callable, (metrics or {}).values())):
+        raise TypeError("Each of the metrics must be a function of y_true and y_pred.")
+    if executor is not None and not isinstance(executor, Executor):
+        raise TypeError(
+            f"executor must be a concurrent.futures.Executor; got {executor!r}. "
+            "For Dask, pass client.get_executor()."
+        )
 
 
-def _folds(name: str, data: Any, cv: int, random: np.random.Generator) -> list[Callable[[], Fold]]:
+@contextlib.contextmanager
+def _blaming(place: str) -> Iterator[None]:
+    """Say where an error arose, in its message: little else survives the trip from a worker."""
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        kind = ValueError if isinstance(error, ValueError) else TypeError
+        raise kind(f"{place}: {error}") from error
+    except Exception as error:
+        raise RuntimeError(f"{place}: {error!r}") from error
+
+
+def _score(
+    estimator: Any, fold: Callable[[], Fold], metrics: list[Metric], place: str
+) -> list[float]:
+    with _blaming(place):
+        X_train, y_train, X_test, y_test = fold()
+        model = clone(estimator)
+        model.fit(X_train, y_train)
+        predicted = model.predict(X_test)
+        if isinstance(model, ManifoldClassifier):  # As its own score does, skip unlabelled rows.
+            y_test = as_labels(y_test, len(predicted))
+            labelled = is_labelled(y_test, model.unlabeled)
+            y_test, predicted = y_test[labelled], predicted[labelled]
+        return [metric(y_test, predicted) for metric in metrics]
+
+
+def _folds(data: Any, cv: int, random: np.random.Generator) -> list[Callable[[], Fold]]:
     """Return a recipe for each fold: copies of the data are made only while they are needed."""
     if (
         isinstance(data, list)
@@ -130,14 +173,14 @@ def _folds(name: str, data: Any, cv: int, random: np.random.Generator) -> list[C
         return [functools.partial(Fold, *fold) for fold in data]
     data = data[:2] if isinstance(data, KeelData) else data
     if not isinstance(data, Sequence) or len(data) != 2:
-        raise ValueError(
-            f"Data set {name!r} must be (X, y), or a list of (X_train, y_train, X_test, y_test)."
-        )
+        raise ValueError("It must be (X, y), or a list of (X_train, y_train, X_test, y_test).")
     X, y = data
     X = X.tocsr() if is_scipy_sparse(X) else X if hasattr(X, "shape") else np.asarray(X)
+    if not X.shape:
+        raise ValueError(f"X must have a row per sample; got {X!r}.")
     labels = as_labels(y, X.shape[0])
     if cv > len(labels):
-        raise ValueError(f"Data set {name!r} has {len(labels)} rows, too few for cv={cv}.")
+        raise ValueError(f"It has {len(labels)} rows, too few for cv={cv}.")
     folds = stratified_folds(encode(labels)[1], cv, random)
     return [functools.partial(_split, X, labels, folds, fold) for fold in range(cv)]
 
@@ -149,7 +192,9 @@ def _split(X: Any, y: Any, folds: Indexes, fold: int) -> Fold:
 
 def _default_metrics(fold: Callable[[], Fold]) -> dict[str, Metric]:
     _, y_train, _, y_test = fold()
-    positive = minority(*np.unique(np.concatenate([y_train, y_test]), return_counts=True))
+    labels = np.concatenate([as_labels(y_train), as_labels(y_test)])
+    classes, codes = sort_classes(labels[~is_missing(labels)])
+    positive = minority(classes, np.bincount(codes))
     return {
         "accuracy": accuracy,
         "f_measure": functools.partial(f_measure, positive=positive),

@@ -1,10 +1,11 @@
 """Scores of predicted labels against true ones. Each is from 0 to 1, and higher is better."""
 
+from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from splkit._estimator.labels import as_labels, require_comparable
+from splkit._estimator.labels import as_labels, require_comparable, sort_classes
 from splkit._typing import Indexes, Labels, Vector
 
 
@@ -38,9 +39,10 @@ def f_measure(y_true: Any, y_pred: Any, positive: Any = None) -> float:
     if positive is None:
         return float(counts.f1.mean())
     classes = counts.classes.tolist()
-    if positive not in classes and len(classes) > 1:
+    f1 = dict(zip(classes, counts.f1.tolist(), strict=True))
+    if not isinstance(positive, Hashable) or (positive not in f1 and len(classes) > 1):
         raise ValueError(f"positive={positive!r} is not among the classes {classes}.")
-    return float(counts.f1[classes.index(positive)]) if positive in classes else 0.0
+    return f1.get(positive, 0.0)
 
 
 def macro_f1(y_true: Any, y_pred: Any) -> float:
@@ -61,13 +63,15 @@ def minority(classes: Labels, sizes: Indexes) -> Any:
 
 
 def _count(y_true: Any, y_pred: Any) -> _Counts:
-    if len(y_true) != len(y_pred) or not len(y_true):
+    true, predicted = as_labels(y_true), as_labels(y_pred)
+    if len(true) != len(predicted):
         raise ValueError(
-            f"y_true and y_pred need the same length, above 0; got {len(y_true)} and {len(y_pred)}."
+            f"y_true and y_pred need the same length; got {len(true)} and {len(predicted)}."
         )
-    true, predicted = as_labels(y_true, len(y_true)), as_labels(y_pred, len(y_true))
     require_comparable(true, predicted)
-    classes, codes = np.unique(np.concatenate([true, predicted]), return_inverse=True)
+    # NumPy would join signed and unsigned integers as floats, which merges large ones.
+    joint = object if {true.dtype.kind, predicted.dtype.kind} == {"i", "u"} else None
+    classes, codes = sort_classes(np.concatenate([true, predicted], dtype=joint))
     true, predicted = np.split(codes, 2)
     tallies = (
         np.bincount(rows, minlength=len(classes))

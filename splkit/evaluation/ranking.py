@@ -10,6 +10,8 @@ from splkit._estimator.inputs import as_matrix
 from splkit._estimator.numerics import bisect
 from splkit._typing import Matrix
 
+_MOST_CLASSIFIERS = 10_000  # The quadrature is too coarse for the range of many more draws.
+
 
 class Friedman(NamedTuple):
     """The test of whether all classifiers have the same mean rank."""
@@ -25,7 +27,8 @@ def ranks(scores: Any) -> Matrix:
     """Rank each row of a data sets × classifiers table. The highest is 1, and ties share ranks."""
     table = as_matrix(scores, "scores")
     # Equal scores may have been summed in different orders.
-    tied = np.isclose(table[:, :, None], table[:, None, :], rtol=1e-12, atol=0)
+    with np.errstate(under="ignore"):
+        tied = np.isclose(table[:, :, None], table[:, None, :], rtol=1e-12, atol=0)
     beaten = (table[:, :, None] < table[:, None, :]) & ~tied
     return beaten.sum(axis=2) + (tied.sum(axis=2) + 1) / 2
 
@@ -52,7 +55,7 @@ def friedman(scores: Any) -> Friedman:
 
 def critical_difference(n_classifiers: int, n_datasets: int, alpha: float = 0.05) -> float:
     """Return the least significant difference of mean ranks, by Nemenyi's test (Eq. 25)."""
-    k = parameters.integer("n_classifiers", n_classifiers, 2)
+    k = parameters.integer("n_classifiers", n_classifiers, 2, _MOST_CLASSIFIERS)
     n = parameters.integer("n_datasets", n_datasets, 1)
     quantile = _normal_range_quantile(1 - parameters.number("alpha", alpha, 1e-9, 0.999), k)
     return quantile * math.sqrt(k * (k + 1) / (12 * n))

@@ -2,13 +2,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.dummy import DummyClassifier
 from sklearn.neighbors import KNeighborsClassifier
 
-from splkit import SVC
+from splkit import SVC, MKDPDClassifier
 from splkit.evaluation import accuracy, compare
 from tests.strategies import blobs
 
@@ -40,7 +41,7 @@ def test_no_test_row_reaches_a_fit():
     assert compare({"1-NN": KNeighborsClassifier(1)}, {"noise": noise}).scores["accuracy"] < 0.6
 
 
-@pytest.mark.parametrize("form", [pd.DataFrame, sp.coo_matrix, np.ndarray.tolist])
+@pytest.mark.parametrize("form", [pd.DataFrame, pl.DataFrame, sp.coo_matrix, np.ndarray.tolist])
 def test_any_container_and_any_executor_give_the_same_scores(form):
     with ThreadPoolExecutor(2) as executor:
         result = compare(
@@ -49,6 +50,25 @@ def test_any_container_and_any_executor_give_the_same_scores(form):
     assert_array_equal(result.scores["g_mean"], compare(ESTIMATORS, DATASETS).scores["g_mean"])
 
 
+def test_unlabelled_rows_are_not_scored_as_errors():
+    X, y = blobs(300, separation=4)
+    few = np.where(np.arange(300) < 30, y, -1)
+    unnamed = np.where(few < 0, None, y)
+    datasets = {"whole": (X, few), "split": [(X[:200], unnamed[:200], X[200:], y[200:])]}
+    assert compare({"mkdpd": MKDPDClassifier()}, datasets).scores["accuracy"].min() > 0.95
+
+
+def test_a_failure_names_its_data_set_fold_and_estimator():
+    X, y = blobs(60)
+    folds = [(X, y, X, y), (X, 0 * y, X, y)]
+    with pytest.raises(ValueError, match="Data set 'odd', fold 2, 'svc': y has only one class"):
+        compare(ESTIMATORS, DATASETS | {"odd": folds})
+    with pytest.raises(ValueError, match="Data set 'odd': X has 60 rows but y has 59"):
+        compare(ESTIMATORS, DATASETS | {"odd": (X, y[1:])})
+    with pytest.raises(RuntimeError, match="'blobs 0', fold 1, 'svc': ZeroDivisionError"):
+        compare(ESTIMATORS, DATASETS, metrics={"broken": lambda *_: 1 / 0})
+
+
 def test_a_malformed_data_set_is_named():
-    with pytest.raises(ValueError, match="Data set 'bare' must be"):
+    with pytest.raises(ValueError, match="Data set 'bare': It must be"):
         compare(ESTIMATORS, {"bare": np.zeros((5, 2))})

@@ -72,3 +72,8 @@ def test_friedman_at_its_extremes():
 def test_critical_difference_equals_scipys(k, alpha):
     q = stats.studentized_range.ppf(1 - alpha, k, np.inf) / np.sqrt(2)
     assert critical_difference(k, 32, alpha) == pytest.approx(q * np.sqrt(k * (k + 1) / (6 * 32)))
+
+
+def test_large_signed_and_unsigned_labels_are_not_merged():
+    labels = 2**62 + np.arange(2)
+    assert accuracy(labels.astype(np.uint64), labels[[0, 0]]) == 0.5
