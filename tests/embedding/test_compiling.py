@@ -1,0 +1,136 @@
+"""Compiling ahead of time, and the cache on file systems that are read-only or damaged."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+import splkit
+from splkit._jit.cache import folders
+from splkit._jit.policy import ENTRY_POINTS
+from splkit.compiling import precompile
+from tests.embedding.processes import run_python
+
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="gives up a Linux privilege")
+
+# Root ignores permission bits only while it has capabilities, and any process may drop its own.
+UNPRIVILEGED = """
+        import ctypes
+        ctypes.CDLL(None).capset((ctypes.c_uint32 * 2)(0x20080522, 0), (ctypes.c_uint32 * 6)())
+        try:
+            open("splkit/_jit/__pycache__/probe", "w")
+        except PermissionError:
+            pass
+        else:
+            raise SystemExit("The install is writable.")
+"""
+ONE_KERNEL = """
+        import os, splkit._jit.density
+        os.umask(0o022)
+        assert splkit.geometry.kernel_widths([2, 4]).tolist() == [0.5, 0.25]
+        print("loaded" if splkit._jit.density.fill_inverses.stats.cache_hits else "compiled")
+"""
+
+
+class Install:
+    """A copy of the package with a cold cache, and a home beside it."""
+
+    def __init__(self, root):
+        self.root, self.cache = root, root / "splkit/_jit/__pycache__"
+        source = Path(splkit.__file__).parent
+        shutil.copytree(source, root / "splkit", ignore=shutil.ignore_patterns("__pycache__"))
+        self.cache.mkdir()
+
+    def run(self, program, **variables):
+        usual = {"HOME": self.root / "home", "XDG_CACHE_HOME": None, "NUMBA_CACHE_DIR": None}
+        return run_python(program, self.root, **usual | variables)
+
+    def run_read_only(self, program, **variables):
+        paths = [self.root, *self.root.rglob("*")]
+        for path in paths:
+            path.chmod(0o555)
+        try:
+            return self.run(UNPRIVILEGED + program, **variables)
+        finally:
+            for path in paths:
+                path.chmod(0o755)
+
+
+@pytest.fixture
+def install(tmp_path):
+    return Install(tmp_path / "site")
+
+
+@on_linux
+def test_a_precompiled_read_only_install_never_compiles(install):
+    precompile()
+    for folder in reversed(folders()):
+        for path in folder.glob("*.nbc"):
+            shutil.copy(path, install.cache)
+    # The cache also holds what other tests compiled, so a miss alone would not show a gap.
+    program = """
+        from splkit._jit.policy import ENTRY_POINTS
+        from splkit.compiling import precompile
+        from tests.embedding.workload import use_everything
+
+        precompile()
+        ready = {name: list(kernel.signatures) for name, kernel in ENTRY_POINTS.items()}
+        use_everything()
+        for name, kernel in ENTRY_POINTS.items():
+            if not ready[name] or kernel.signatures != ready[name] or kernel.stats.cache_misses:
+                print(name, kernel.signatures[len(ready[name]) :])
+    """
+    assert install.run_read_only(program) == ""
+
+
+def test_every_compiled_function_is_imported_with_the_package():
+    sources = Path(splkit.__file__).parent.rglob("*.py")
+    assert sum(path.read_text("utf-8").count("\n@compiled\n") for path in sources) == len(
+        ENTRY_POINTS
+    )
+
+
+@on_linux
+def test_a_cold_read_only_install_compiles_in_memory_and_precompile_warns(install):
+    program = """
+        import warnings, splkit.compiling
+        from unittest import mock
+
+        warnings.showwarning = lambda message, *_: print(message)
+        with mock.patch("splkit.compiling._rehearse"):  # One kernel has made the point.
+            splkit.compiling.precompile()
+    """
+    outcome, warning = install.run_read_only(ONE_KERNEL + program).splitlines()
+    assert outcome == "compiled"
+    assert f"could not be kept in {install.cache}" in warning
+
+
+@on_linux
+def test_a_read_only_install_falls_back_on_a_writable_home(install, tmp_path):
+    outcomes = [install.run_read_only(ONE_KERNEL, HOME=tmp_path) for _ in range(2)]
+    assert outcomes == ["compiled", "loaded"]
+
+
+@on_linux
+def test_a_cache_folder_of_choice_is_read_when_it_is_read_only(install):
+    chosen = install.root / "chosen"
+    assert install.run(ONE_KERNEL, NUMBA_CACHE_DIR=chosen) == "compiled"
+    (path,) = install.root.rglob("*.nbc")
+    assert chosen in path.parents
+    assert path.stat().st_mode & 0o004, "Other users cannot read it."
+    assert install.run_read_only(ONE_KERNEL, NUMBA_CACHE_DIR=chosen) == "loaded"
+
+
+def test_a_damaged_or_outdated_file_is_a_miss_and_heals(install):
+    assert install.run(ONE_KERNEL) == "compiled"
+    (path,) = install.cache.glob("*.nbc")
+    sound = path.read_bytes()
+    # The second still unpickles: only its machine code is wrong.
+    for damaged in (sound[:100], sound[:1000] + bytes([sound[1000] ^ 1]) + sound[1001:]):
+        path.write_bytes(damaged)
+        assert install.run(ONE_KERNEL) == "compiled"
+    with (install.cache.parent / "lanes.py").open("a") as callee:
+        callee.write("# An edit.\n")
+    assert [install.run(ONE_KERNEL) for _ in range(2)] == ["compiled", "loaded"]
+    assert list(install.cache.glob("*.nbc")) == [path]
