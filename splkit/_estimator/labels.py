@@ -14,6 +14,8 @@ from splkit.exceptions import DataConversionWarning
 
 UNLABELLED = -1
 
+_SEQUENCES = "y should be a 1d array, but some of its labels are sequences."
+
 
 def as_labels(y: Any, n_rows: int | None = None) -> Labels:
     """Return one label per row, each of the type that it was given in."""
@@ -30,6 +32,8 @@ def as_labels(y: Any, n_rows: int | None = None) -> Labels:
         raise ValueError(
             f"y should be a 1d array with a label per row, but has shape {labels.shape}."
         )
+    if labels.dtype == object and {list, tuple, np.ndarray} & set(map(type, labels)):
+        raise ValueError(_SEQUENCES)
     if n_rows not in (None, len(labels)):
         raise ValueError(
             f"X has {n_rows} rows but y has {len(labels)}: inconsistent numbers of samples."
@@ -110,7 +114,7 @@ def _unconverted(y: Any) -> Labels:
     try:
         labels = np.asarray(y)
     except ValueError as error:
-        raise ValueError("y should be a 1d array, but some of its labels are sequences.") from error
+        raise ValueError(_SEQUENCES) from error
     if labels.dtype.kind in "US" and not isinstance(y, np.ndarray):
         # NumPy turns a list's -1 or NaN into text when it sits among class names.
         objects = np.asarray(y, dtype=object)

@@ -175,6 +175,8 @@ def test_the_callers_arrays_are_neither_changed_nor_kept(kind):
         (X, 0 * y, "one class"),
         (X, y + 0.5, "continuous"),
         (X, with_cell(y, 3, "one"), "mixes labels"),
+        (X, pd.Series([(label,) * 2 for label in y]), "sequences"),
+        (X, [[0, 1], *y[1:]], "sequences"),
         (X, [frozenset([label]) for label in y], "no order"),
         (X, np.array(list(enum.Enum("Answer", "no yes")))[y], "no order"),
     ],
