@@ -1,15 +1,17 @@
-"""Every learner fits and predicts from an installed wheel, with no SciPy or scikit-learn."""
+"""Every learner fits, saves, loads and predicts from a wheel, with only NumPy and Numba."""
 
 import importlib.util
+import tempfile
+from pathlib import Path
 
 import numpy as np
 
-import splkit.compiling
+import splkit
 
 assert "site-packages" in splkit.__file__, splkit.__file__
 assert not any(importlib.util.find_spec(name) for name in ("scipy", "sklearn"))
 
-splkit.compiling.precompile()
+splkit.precompile()
 y = np.arange(600) % 3
 X = np.random.default_rng(0).normal(size=(600, 3)) + 6 * np.eye(3)[y]
 few = np.where(np.arange(600) < 15, y, -1)
@@ -20,6 +22,8 @@ for model, labels in (
     (splkit.LapRLSClassifier(), few),
     (splkit.MKDPDClassifier(), few),
 ):
-    accuracy = np.mean(model.fit(X, labels).predict(X) == y)
+    with tempfile.TemporaryDirectory() as folder:
+        splkit.save(model.fit(X, labels), Path(folder, "model"))
+        accuracy = splkit.load(Path(folder, "model")).score(X, y)
     print(f"{model} without SciPy: accuracy {accuracy:.3f}")
     assert accuracy > 0.98

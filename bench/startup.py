@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bench.harness import Row, main, peer, ratio
-from splkit.compiling import precompile
+from splkit import precompile
 
 ESTIMATORS = ("SVC", "SPLClassifier", "ESPLClassifier", "LapRLSClassifier", "MKDPDClassifier")
-PRECOMPILE = "from splkit.compiling import precompile; precompile()"
+PRECOMPILE = "import splkit; splkit.precompile()"
 RUNS = 7
 
 

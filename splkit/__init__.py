@@ -1,6 +1,7 @@
 """Kernel classifiers for labels that are wrong, few or imbalanced."""
 
-from splkit import datasets, evaluation, exceptions, geometry
+from splkit import datasets, evaluation, exceptions, geometry, plot
+from splkit.compiling import precompile
 from splkit.persistence import load, save
 from splkit.self_paced import ESPLClassifier, SPLClassifier, find_label_issues
 from splkit.semi_supervised import LapRLSClassifier, MKDPDClassifier
@@ -20,5 +21,7 @@ __all__ = [
     "find_label_issues",
     "geometry",
     "load",
+    "plot",
+    "precompile",
     "save",
 ]

@@ -1,10 +1,7 @@
 """Tell a table of mixed units, which needs scaling, from pixels, which scaling would harm."""
 
-from typing import Any
-
 import numpy as np
 
-from splkit._estimator import parameters
 from splkit._typing import Matrix, Vector
 from splkit.geometry.distinct import moments
 
@@ -27,12 +24,10 @@ def has_mixed_units(X: Matrix) -> bool:
     return bool(ranges[-1] > _WIDEST_RATIO * ranges[int(_NARROW_SHARE * len(ranges))])
 
 
-def column_scales(X: Matrix, scale: Any) -> Vector | None:
+def column_scales(X: Matrix, scale: bool | str) -> Vector | None:
     """Return what to divide the columns by, or None to leave them. ``scale`` may be "auto"."""
-    if isinstance(scale, str):
-        parameters.choice("scale", scale, ["auto"])
-        scale = has_mixed_units(X)
-    return deviations(X) if parameters.flag("scale", scale) else None
+    wanted = has_mixed_units(X) if isinstance(scale, str) else scale
+    return deviations(X) if wanted else None
 
 
 def deviations(X: Matrix) -> Vector:

@@ -5,10 +5,9 @@ import numpy as np
 from splkit._estimator.sparse import Csr, Features
 from splkit._jit.tiles import Kernel
 from splkit.persistence.fields import Fields, Record
-from splkit.svm.settings import KINDS
+from splkit.svm.settings import HIGHEST_DEGREE, KINDS
 
 STEEPEST = 1e305  # The engine multiplies gamma by a constant, and infinity times zero is NaN.
-_HIGHEST_DEGREE = 10_000  # The engine multiplies that many times, deaf to Ctrl-C.
 _NAMES = {kind: name for name, kind in KINDS.items()}
 
 
@@ -22,7 +21,7 @@ def restore_kernel(fields: Fields) -> Kernel:
         KINDS[fields.choice("name", KINDS)],
         fields.number("gamma", 0, STEEPEST),
         fields.number("coef0", -STEEPEST, STEEPEST),
-        fields.integer("degree", 0, _HIGHEST_DEGREE),
+        fields.integer("degree", 0, HIGHEST_DEGREE),
     )
 
 

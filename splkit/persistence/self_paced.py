@@ -17,7 +17,7 @@ from splkit.persistence.geometry import (
     restore_rows,
 )
 from splkit.self_paced import ESPLClassifier, SPLClassifier, Stage
-from splkit.self_paced.base import SelfPaced
+from splkit.self_paced.base import MOST_STAGES, SelfPaced
 from splkit.self_paced.noise import NoiseModel
 from splkit.self_paced.other_learner import OtherModels
 from splkit.self_paced.sample import Scaler
@@ -25,7 +25,6 @@ from splkit.self_paced.stacking import STACK_METHODS, Stack
 from splkit.self_paced.svm_learner import SvmModels
 
 _LARGEST_FACTOR = 1e6  # Of those that multiply a score, in turn. Fitted ones are near 1.
-_MOST_LEARNERS = 1000  # They are mixed by a square matrix.
 _LEAST_DEVIATION, _LEAST_RELATIVE_DEVIATION = 1e-162, 1e-15
 
 
@@ -113,7 +112,7 @@ class Format:
 
     def _restore_learners(self, model: SelfPaced, fields: Fields) -> OtherModels:
         n_stages = len(model.stages_)
-        fields.require(n_stages <= _MOST_LEARNERS, "learners", f"number at most {_MOST_LEARNERS}")
+        fields.require(n_stages <= MOST_STAGES + 1, "learners", "be no more than a fit allows")
         learners = [
             self._restore_part(model, record, model.n_features_in_)
             for record in fields.records("learners", n_stages, n_stages)

@@ -13,7 +13,6 @@ from splkit._jit.search import Neighbors
 from splkit._jit.threads import Team
 from splkit._typing import Matrix
 from splkit.geometry.neighbors import NeighborIndex
-from splkit.geometry.scaling import column_scales
 from splkit.persistence.fields import FINITE, LARGEST, Fields, Record
 from splkit.persistence.geometry import describe_rows, restore_sparse
 from splkit.persistence.scorers import describe_lens, describe_scorer, restore_lens, restore_scorer
@@ -77,7 +76,6 @@ def _restore(model: ManifoldClassifier, fields: Fields, most_views: int) -> None
     # Predicting by "relearn" is a fit, so every parameter must be as sound as for one.
     model._check_parameters()
     model._given_prior(model.classes_)
-    column_scales(survey.rows[:1], model.get_params()["scale"])
 
     n_rows, n_classes = len(survey.nodes), len(model.classes_)
     codes = model._codes = fields.integers("labels", n_rows, low=UNLABELLED, high=n_classes - 1)

@@ -25,7 +25,7 @@ from splkit.self_paced.tuning import tuned_svm
 from splkit.svm.settings import resolve_class_weight, resolve_cost
 
 _CELLS_AT_ONCE = 2**22
-_MOST_STAGES = 1000  # The second level is refitted for each, over all before it.
+MOST_STAGES = 1000  # The second level is refitted for each, over all before it.
 
 
 class SelfPaced(Classifier):
@@ -46,7 +46,7 @@ class SelfPaced(Classifier):
     def _schedule(self, balance: float) -> Pace:
         return Pace(
             regularizers.resolve(self.regularizer),
-            parameters.integer("n_stages", self.n_stages, 0, _MOST_STAGES),
+            parameters.integer("n_stages", self.n_stages, 0, MOST_STAGES),
             parameters.choice("pace", self.pace, PACES) == "per_class",
             balance,
         )
@@ -111,7 +111,8 @@ class SelfPaced(Classifier):
 
     def _in_parts(self, X: Features, task: Callable[[Features, Team], Any]) -> Any:
         """Scale new rows for a task a few at a time, because scaling makes a dense copy."""
-        step = len(X) if self._scaler is None else max(_CELLS_AT_ONCE // X.shape[1], 1)
+        copies = self._scaler is not None and not self._scaler.keeps_sparse(X)
+        step = max(_CELLS_AT_ONCE // X.shape[1], 1) if copies else len(X)
         with self._team() as team:
             parts = (self._scaled(X[start : start + step]) for start in range(0, len(X), step))
             return np.concatenate([task(part, team) for part in parts], axis=-1)

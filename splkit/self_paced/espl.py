@@ -46,7 +46,8 @@ class ESPLClassifier(SelfPaced):
         Settings of the default SVM, on the scaled features. None chooses them.
     scaling : {"robust", "standard"} or None
         "standard" gives each column mean 0 and variance 1; "robust" then also compresses the
-        tails. Sparse input with over 512 columns is never scaled.
+        tails. Sparse input with over 512 columns is only divided, and only if a few columns would
+        drown the rest.
     n_stages : int
         The number of stages after the first, which weighs all rows alike.
     pace : {"shared", "per_class"}
@@ -138,8 +139,9 @@ class ESPLClassifier(SelfPaced):
 
         with self._fitting() as team:
             training = self._prepare(X, y, sample_weight, team)
-            learner = self._learner(training, pace)
+            # Drawn before tuning draws its own, so that passing C_ and gamma_ repeats this fit.
             splits = training.splits(n_folds) if n_folds else []
+            learner = self._learner(training, pace)
 
             def hold_out(fold: int) -> Matrix:
                 self._report(f"holding out fold {fold + 1} of {len(splits)}")

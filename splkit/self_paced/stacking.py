@@ -11,6 +11,7 @@ from splkit.self_paced.other_learner import shuffled, takes_weights
 from splkit.self_paced.sample import Sample
 
 STACK_METHODS = ("scores", "labels")
+_MOST_REPEATS = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,11 @@ def fit_stacks(estimator: Any, method: str, scores: Matrix, sample: Sample) -> l
     name, rows = type(estimator).__name__, shuffled(len(sample.mass))
     options = {"sample_weight": sample.mass[rows]}
     if not takes_weights(estimator):
-        if (sample.mass % 1).any():
-            raise TypeError(f"{name}.fit has no sample_weight, so weights must be whole numbers.")
+        if (sample.mass % 1).any() or sample.mass.sum() > _MOST_REPEATS + len(rows):
+            raise TypeError(
+                f"{name}.fit has no sample_weight, so rows are repeated. Weights must be whole "
+                f"numbers that add at most {_MOST_REPEATS:,} rows."
+            )
         rows, options = np.repeat(rows, sample.mass[rows].astype(np.int64)), {}
     scores, labels = scores[:, :, rows], sample.classes[sample.codes[rows]]
     stacks = [Stack(clone(estimator), count + 1, method) for count in range(len(scores))]

@@ -23,6 +23,7 @@ from splkit.semi_supervised.survey import Member, Survey, as_graph
 Self = TypeVar("Self", bound="ManifoldClassifier")
 
 _ROWS_AT_ONCE = 2**14
+_LEAST_SPAN = 1e-145
 _KNOWN_PRIOR = 1000.0  # What a user's prior weighs, for each label.
 
 
@@ -40,6 +41,7 @@ class ManifoldClassifier(Classifier):
     unlabeled: Any
     out_of_sample: str
     solver: str
+    scale: bool | str
     gamma_ambient: float
     gamma_intrinsic: float
 
@@ -105,6 +107,8 @@ class ManifoldClassifier(Classifier):
     def _check_parameters(self) -> None:
         parameters.choice("out_of_sample", self.out_of_sample, self._WAYS_OUT_OF_SAMPLE)
         parameters.choice("solver", self.solver, limits.SOLVERS)
+        if not is_auto(self.scale):
+            parameters.flag("scale", self.scale)
         parameters.number("gamma_ambient", self.gamma_ambient, 1e-30, 1e30)
         parameters.number("gamma_intrinsic", self.gamma_intrinsic, 0, 1e30)
 
@@ -136,16 +140,22 @@ class ManifoldClassifier(Classifier):
             distinct = distinct._replace(starts=np.arange(len(X)))
         if len(distinct.starts) == 1:
             raise ValueError("Every row of X is the same, so nothing tells the classes apart.")
+        if 0 < (span := np.ptp(X, axis=0).max()) < _LEAST_SPAN:
+            raise ValueError(f"X's columns span at most {span:g}, too little to square. Rescale X.")
         if self.solver == "dense":
             limits.require_room(len(distinct.starts), self._DENSE_MATRICES)
         rows, nodes = X[distinct.index], distinct.runs(len(X))
         graph = None if affinity is None else as_graph(affinity, nodes)
+        self._report(f"finding the neighbours of {len(rows):,} distinct rows")
         return self._survey_nodes(rows, nodes, graph, team)
 
     def _learn(self, classes: Labels, codes: Indexes, prior: Vector | None, team: Team) -> None:
         survey = self._survey
-        survey.members = survey.members or self._members(team)
+        if survey.members is None:
+            self._report("factorising the penalties")
+            survey.members = self._members(team)
         problem = survey.problem(codes, len(classes))
+        self._report(f"solving for {len(problem.nodes):,} labelled rows")
         self._codes = codes
         self._committee = fit_committee(survey.manifolds, survey.members, problem, team)
 
@@ -171,7 +181,7 @@ class ManifoldClassifier(Classifier):
         if isinstance(rows, Csr):
             rows = as_matrix(X)
         way = parameters.choice("out_of_sample", self.out_of_sample, self._WAYS_OUT_OF_SAMPLE)
-        with self._team() as team, np.errstate(under="ignore"):
+        with self._team() as team:
             if way == "relearn":
                 return self._relearn(rows, team)
             scores = (
@@ -190,7 +200,7 @@ class ManifoldClassifier(Classifier):
                 "out_of_sample='relearn' needs edges for the new rows, and the graph given to fit "
                 "has none. Fit on all the rows with a graph of them all, or use 'unlearn'."
             )
-        twin, survey = clone(self), self._survey
+        twin, survey = clone(self).set_params(verbose=False), self._survey
         twin._survey = twin._survey_rows(np.vstack([survey.rows[survey.nodes], X]), None, team)
         codes = np.append(self._codes, np.full(len(X), UNLABELLED))
         twin._learn(self.classes_, codes, self._given_prior(self.classes_), team)

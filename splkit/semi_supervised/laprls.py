@@ -35,7 +35,7 @@ class LapRLSClassifier(ManifoldClassifier):
     n_neighbors : int
         The neighbours that each row is joined to.
     metric : {"euclidean", "cosine"}
-    scale, class_prior, unlabeled, n_jobs
+    scale, class_prior, unlabeled, verbose, n_jobs
         As for ``MKDPDClassifier``, except that without a prior the scores are left as they are.
     out_of_sample : {"unlearn", "relearn"}
         Whether to label new rows with the fitted function, or by fitting again with them.
@@ -67,6 +67,7 @@ class LapRLSClassifier(ManifoldClassifier):
         unlabeled: Any = -1,
         out_of_sample: str = "unlearn",
         solver: str = "auto",
+        verbose: bool = False,
         n_jobs: int | None = None,
     ) -> None:
         self.sigma = sigma
@@ -79,6 +80,7 @@ class LapRLSClassifier(ManifoldClassifier):
         self.unlabeled = unlabeled
         self.out_of_sample = out_of_sample
         self.solver = solver
+        self.verbose = verbose
         self.n_jobs = n_jobs
 
     def _check_parameters(self) -> None:

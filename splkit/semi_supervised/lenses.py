@@ -66,12 +66,12 @@ def in_parts(task: Callable[[slice], Any], shape: tuple[int, ...], team: Team) -
     return np.concatenate(team.map(task, parts))
 
 
-def plain_lens(X: Matrix, scale: Any, metric: str) -> Lens:
+def plain_lens(X: Matrix, scale: bool | str, metric: str) -> Lens:
     """Return the lens for the distance that a user named."""
     return Lens(scales=column_scales(X, scale), normalise=metric == "cosine")
 
 
-def learnt_lenses(X: Matrix, scale: Any, team: Team) -> list[Lens]:
+def learnt_lenses(X: Matrix, scale: bool | str, team: Team) -> list[Lens]:
     """Return one lens for a table, which tames outliers if units are mixed; or else two.
 
     Those denoise many columns: one keeps the strongest axes, and one half whitens many more.

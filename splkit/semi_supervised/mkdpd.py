@@ -91,6 +91,8 @@ class MKDPDClassifier(ManifoldClassifier):
         distinct rows.
     unlabeled : object
         The label that marks an unlabelled row, besides None and NaN. If -1 is a class, pass None.
+    verbose : bool
+        Whether to print a fit's progress.
     n_jobs : int or None
         The number of threads. None means every core that the process may use.
 
@@ -128,6 +130,7 @@ class MKDPDClassifier(ManifoldClassifier):
         gamma_intrinsic: float = 0.01,
         solver: str = "auto",
         unlabeled: Any = -1,
+        verbose: bool = False,
         n_jobs: int | None = None,
     ) -> None:
         self.out_of_sample = out_of_sample
@@ -144,6 +147,7 @@ class MKDPDClassifier(ManifoldClassifier):
         self.gamma_intrinsic = gamma_intrinsic
         self.solver = solver
         self.unlabeled = unlabeled
+        self.verbose = verbose
         self.n_jobs = n_jobs
 
     @classmethod

@@ -18,7 +18,7 @@ from splkit.svm.solver import Solver
 KINDS = {"linear": LINEAR, "poly": POLY, "rbf": RBF, "sigmoid": SIGMOID}
 
 _HARD_MARGIN = 1e100
-_HIGHEST_DEGREE = 1000
+HIGHEST_DEGREE = 1000  # The engine multiplies that many times, deaf to Ctrl-C.
 
 
 def resolve_cost(C: Any) -> float:
@@ -55,7 +55,7 @@ def resolve_kernel(
     name: str, gamma: Any, coef0: Any, degree: Any, X: Features, index: Indexes, weights: Vector
 ) -> Kernel:
     """Return the kernel that the parameters mean for the weighted rows ``X[index]``."""
-    kind, degree = KINDS[name], parameters.integer("degree", degree, 0, _HIGHEST_DEGREE)
+    kind, degree = KINDS[name], parameters.integer("degree", degree, 0, HIGHEST_DEGREE)
     if not isinstance(gamma, str):
         gamma = parameters.number("gamma", gamma, 0)
     elif parameters.choice("gamma", gamma, ("scale", "auto")) == "auto" or kind == LINEAR:

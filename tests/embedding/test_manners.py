@@ -5,7 +5,6 @@ import sys
 import threading
 import tracemalloc
 
-import numba
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -73,10 +72,6 @@ def test_verbose_shows_progress_and_changes_nothing_else(kind, capfd):
     assert capfd.readouterr() == ("", "")
 
 
-@pytest.mark.xfail(
-    numba.version_info.short == (0, 60),
-    reason="Numba 0.60 caches named tuples under keys that hold uninitialised bytes",
-)
 def test_a_thousand_fits_leak_neither_memory_nor_threads(monkeypatch):
     monkeypatch.setattr("splkit._jit.threads._WORTH_SHARING", 1)  # Even tiny fits start threads.
     brief = {"C": 1, "gamma": 1, "n_stages": 1, "n_folds": 2, "metric": "euclidean", "n_jobs": 2}

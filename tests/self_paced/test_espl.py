@@ -6,7 +6,7 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import svm
-from sklearn.datasets import load_digits, make_moons
+from sklearn.datasets import load_digits, load_wine, make_moons
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import average_precision_score, balanced_accuracy_score
@@ -339,3 +339,28 @@ class Overweight:
 def test_what_cannot_work_is_refused_with_the_reason(settings, error, cause):
     with pytest.raises(error, match=cause):
         ESPLClassifier(**settings).fit(*blobs(60))
+
+
+def test_the_chosen_settings_repeat_the_fit():
+    X, y = blobs(300, 4, 3, separation=2)
+    tuned = ESPLClassifier().fit(X, y)
+    repeated = ESPLClassifier(C=tuned.C_, gamma=tuned.gamma_).fit(X, y)
+    assert_array_equal(repeated.predict_proba(X), tuned.predict_proba(X))
+
+
+@both
+def test_mixed_units_are_scaled_in_wide_sparse_data_too(kind):
+    X, y = load_wine(return_X_y=True)
+    towns = np.eye(600)[np.random.default_rng(0).integers(600, size=len(y))]
+    wide = sp.csr_matrix(np.hstack([X, towns]))
+    model = kind().fit(wide[::2], y[::2])
+    assert model.score(wide[1::2], y[1::2]) > 0.93
+    assert_allclose(
+        model.decision_function(wide.toarray()), model.decision_function(wide), atol=1e-9
+    )
+
+
+def test_wide_sparse_data_of_one_unit_is_left_alone():
+    X, y = sp.random(80, 600, 0.05, "csr", random_state=0), np.arange(80) % 2
+    scaled, raw = (ESPLClassifier(scaling=each).fit(X, y) for each in ("robust", None))
+    assert_array_equal(scaled.decision_function(X), raw.decision_function(X))
