@@ -230,7 +230,7 @@ def speed(options: argparse.Namespace) -> Iterable[Row]:
 
 
 def scaling(_: argparse.Namespace) -> Iterable[Row]:
-    """Seconds and peak memory of a fit to two moons bent into 16 columns."""
+    """Seconds and peak memory of a fit to two moons bent into 16 columns; error % of 5 draws."""
     for kind, per_class in itertools.product((MKDPDClassifier, LapRLSClassifier), (5, 2500)):
         for n_rows in (20_000, 200_000):
             X, y = moons(n_rows, 16)
@@ -247,7 +247,7 @@ def scaling(_: argparse.Namespace) -> Iterable[Row]:
                 "labels": 2 * per_class,
                 "seconds": seconds,
                 "peak MB": memory["peak MB"],
-                "error %": error(model.transduction_, y, partial),
+                "error %": mean_error(ours(model, X, y), y, draws(y, [per_class], 5)),
             }
 
 

@@ -15,14 +15,16 @@ from splkit._jit.threads import Team
 from splkit._typing import Indexes, Labels, Matrix, Vector
 from splkit.geometry.distinct import distinct_rows
 from splkit.semi_supervised import limits
-from splkit.semi_supervised.calibration import calibrate
+from splkit.semi_supervised.calibration import Calibration, calibrate
 from splkit.semi_supervised.committee import fit_committee, testable
 from splkit.semi_supervised.partial_labels import as_prior, encode_partial, is_labelled
+from splkit.semi_supervised.scorers import Problem
 from splkit.semi_supervised.survey import Member, Survey, as_graph
 
 Self = TypeVar("Self", bound="ManifoldClassifier")
 
 _ROWS_AT_ONCE = 2**14
+_NEARLY_ALL = 0.9
 _LEAST_SPAN = 1e-145
 _KNOWN_PRIOR = 1000.0  # What a user's prior weighs, for each label.
 
@@ -158,20 +160,29 @@ class ManifoldClassifier(Classifier):
         self._report(f"solving for {len(problem.nodes):,} labelled rows")
         self._codes = codes
         self._committee = fit_committee(survey.manifolds, survey.members, problem, team)
+        self._calibration = self._calibrate(problem, prior, guess_sizes=True)
+        reached = survey.manifolds[0].reached_from(problem.nodes)
+        # A graph in many pieces has gaps everywhere, so they mean nothing.
+        if reached.mean() > _NEARLY_ALL and self._committee.misses_valley(
+            self._calibration.offsets, survey.manifolds[0]
+        ):
+            self._committee = self._committee.leader_alone()
+            self._calibration = self._calibrate(problem, prior, guess_sizes=False)
 
-        scores, left_out = self._committee.scores, self._committee.left_out
-        counts, tried = problem.targets.sum(axis=0), testable(problem, left_out)
-        belief = (
-            self._belief(counts, scores) if prior is None else _KNOWN_PRIOR * counts.sum() * prior
-        )
-        population = scores if prior is None else scores[survey.nodes]
-        self._calibration = calibrate(population, left_out[tried], problem.targets[tried], belief)
-
-        scores = (scores + self._calibration.offsets)[survey.nodes]
+        scores = (self._committee.scores + self._calibration.offsets)[survey.nodes]
         self.classes_, self.transduction_ = classes, classes[scores.argmax(axis=1)]
         self.label_distributions_ = softmax(self._calibration.slope * scores)
         self.class_prior_ = self.label_distributions_.mean(axis=0)
-        self.unreached_ = ~survey.manifolds[0].reached_from(problem.nodes)[survey.nodes]
+        self.unreached_ = ~reached[survey.nodes]
+
+    def _calibrate(self, problem: Problem, prior: Vector | None, guess_sizes: bool) -> Calibration:
+        scores, left_out = self._committee.scores, self._committee.left_out
+        counts, tried = problem.targets.sum(axis=0), testable(problem, left_out)
+        if prior is None:
+            belief = self._belief(counts, scores) if guess_sizes else None
+        else:
+            scores, belief = scores[self._survey.nodes], _KNOWN_PRIOR * counts.sum() * prior
+        return calibrate(scores, left_out[tried], problem.targets[tried], belief)
 
     # Predicting
 

@@ -9,17 +9,18 @@ from splkit.semi_supervised.manifold import Image, spacing
 
 _THINNING, _FEWEST_SAMPLED, _SAMPLED_ROWS = 64, 32, 3000
 # A clump's radius, as a share of the spacing of a thin sample: when its edge shows, and when not.
-_WIDEST_SEEN, _WIDEST_UNSEEN = 1 / 3, 1 / 20
+_WIDEST_SEEN, _WIDEST_UNSEEN = 1 / 4, 1 / 25
 _LEAST_GAP, _LEAST_SURPRISE = 2.0, 12.0
 _LEAST_SAVING = 0.005
 
 
-def find_clumps(image: Image, team: Team) -> Indexes | None:
+def find_clumps(images: list[Image], team: Team) -> Indexes | None:
     """Number the groups of points that should count as one, or return None if hardly any should.
 
+    The first image finds them, and the others must agree that their points are close.
     A clump larger than a neighbour list may come out as several, to be joined in another round.
     """
-    (squared, nearest), points = image.neighbors, image.points
+    squared, nearest = images[0].neighbors
     n_points, k = nearest.shape
     if n_points < 2 * _FEWEST_SAMPLED or k < 4:
         return None
@@ -28,14 +29,21 @@ def find_clumps(image: Image, team: Team) -> Indexes | None:
     apart = np.flatnonzero(_leaders(gaps, nearest[:, :-1]) == np.arange(n_points))
     if len(apart) <= k:
         return None
-    usual = spacing(points[apart[: max(n_points // _THINNING, _FEWEST_SAMPLED)]], 1, team)
+    sample = apart[: max(n_points // _THINNING, _FEWEST_SAMPLED)]
+    usual = spacing(images[0].points[sample], 2, team)
     edges = np.column_stack(
         [
             gaps & (squared[:, :-1] < (_WIDEST_SEEN * usual) ** 2),
             squared[:, -1] < (_WIDEST_UNSEEN * usual) ** 2,
         ]
     )
-    groups = np.unique(_leaders(edges, nearest), return_inverse=True)[1]
+    leaders = _leaders(edges, nearest)
+    for points in (image.points for image in images[1:]):
+        led = np.flatnonzero(leaders != np.arange(n_points))
+        distances = np.linalg.norm(points[led] - points[leaders[led]], axis=1)
+        strays = led[distances > _WIDEST_SEEN * spacing(points[sample], 2, team)]
+        leaders[strays] = strays
+    groups = np.unique(leaders, return_inverse=True)[1]
     return groups if k < groups.max() < (1 - _LEAST_SAVING) * n_points - 1 else None
 
 

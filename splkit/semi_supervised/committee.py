@@ -1,11 +1,11 @@
 """Several fitted functions as one, each weighted by how well it predicts and separates."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from splkit._jit.threads import Team
-from splkit._typing import Mask, Matrix, Vector
+from splkit._typing import Indexes, Mask, Matrix, Vector
 from splkit.semi_supervised.manifold import Manifold
 from splkit.semi_supervised.scorers import Problem, Scorer
 from splkit.semi_supervised.survey import Member
@@ -13,6 +13,8 @@ from splkit.semi_supervised.survey import Member
 _SAMPLED_ROWS = 1000
 _ERRORS_DOUBT = 1.4
 _LEAST_BLUR, _BLUR_POWER = 0.01, 1.5
+_CUT_ROWS, _CUT_NEIGHBORS = 20_000, 10
+_THINNEST_CUT, _CLEARLY_THICKER = 0.02, 1.5
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,21 @@ class Committee:
     def left_out(self) -> Matrix:
         """The scores of labelled nodes when their labels are hidden, or NaN."""
         return self.mean([scorer.left_out for scorer in self.scorers])
+
+    def leader_alone(self) -> "Committee":
+        """Give the first scorer, which follows the main graph, every vote."""
+        return replace(self, votes=np.eye(len(self.votes))[0])
+
+    def misses_valley(self, offsets: Vector, manifold: Manifold) -> bool:
+        """Say whether the first scorer's classes barely touch, and the shifted mean's do more.
+
+        It has then found a gap between clusters, which tells more than a few labels can.
+        """
+        own, joint = self.scorers[0].scores, self.scores + offsets
+        thinnest = _cut(own.argmax(axis=1), manifold)
+        return thinnest < min(
+            _THINNEST_CUT, _cut(joint.argmax(axis=1), manifold) / _CLEARLY_THICKER
+        )
 
     def extend(self, X: Matrix, manifolds: list[Manifold], team: Team) -> Matrix:
         """Score new rows, each by itself."""
@@ -87,3 +104,11 @@ def _blur(scores: Matrix) -> float:
     members = scores.argmax(axis=1) == np.arange(scores.shape[1])[:, None]
     between = ((members @ centred) ** 2).sum(axis=1) @ (1 / np.maximum(members.sum(axis=1), 1))
     return 1 - between / (np.sum(centred**2) or 1)
+
+
+def _cut(classes: Indexes, manifold: Manifold) -> float:
+    """Return how often near points differ in class, over how often any two do."""
+    near = classes[manifold.neighbors.nearest[:_CUT_ROWS, :_CUT_NEIGHBORS]]
+    shares = np.bincount(classes) / len(classes)
+    crossings = np.count_nonzero(near != classes[: len(near), None]) + 1
+    return float(crossings / near.size / max(1 - float(shares @ shares), 1 / near.size))

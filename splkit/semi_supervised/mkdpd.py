@@ -197,7 +197,7 @@ class MKDPDClassifier(ManifoldClassifier):
 
         images = look(rows)
         for _ in range(_MOST_MERGES if self.penalty == "bending" and graph is None else 0):
-            if (clumps := find_clumps(images[0], team)) is None:
+            if (clumps := find_clumps(images, team)) is None:
                 break
             kept = np.unique(clumps, return_index=True)[1]
             rows, nodes = rows[kept], clumps[nodes]

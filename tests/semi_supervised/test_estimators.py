@@ -14,6 +14,7 @@ from splkit.geometry import nearest_neighbors
 from splkit.geometry.neighbors import NeighborIndex
 from splkit.semi_supervised import LapRLSClassifier, MKDPDClassifier
 from splkit.semi_supervised.calibration import calibrate
+from splkit.semi_supervised.committee import Committee
 from tests.semi_supervised.datasets import hide, moons
 from tests.strategies import blobs
 
@@ -137,6 +138,18 @@ def test_a_table_whose_graph_misleads_is_learnt_by_the_smooth_models():
         for model in (MKDPDClassifier(), MKDPDClassifier(width=0.7))
     ]
     assert scores[0] > max(0.75, scores[1] + 0.1)
+
+
+def test_a_gap_in_the_graph_outweighs_the_smooth_models_and_guessed_sizes(monkeypatch):
+    X, y = moons(3000, noise=0.09)
+    model = MKDPDClassifier().fit(X, y)
+
+    def accuracy():
+        return np.mean([model.relabel(hide(y, 1, seed)).transduction_ == y for seed in range(10)])
+
+    heeding_gaps = accuracy()
+    monkeypatch.setattr(Committee, "misses_valley", lambda *_: False)
+    assert heeding_gaps > accuracy() + 0.02
 
 
 def test_a_users_density_sets_the_widths():
