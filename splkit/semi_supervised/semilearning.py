@@ -7,17 +7,22 @@ from splkit._jit.threads import Team
 from splkit._typing import Matrix
 from splkit.geometry.neighbors import NeighborIndex
 from splkit.semi_supervised.laplacian import Laplacian, by_blocks, degrees, merged
-from splkit.semi_supervised.manifold import Manifold, gaussian_graph
+from splkit.semi_supervised.manifold import Image, gaussian_graph
 from splkit.semi_supervised.multigrid import Multigrid
 
 _ANCHOR = 0.03
 _TOLERANCE = 1e-3
 
 
-def join_batch(manifold: Manifold, X: Matrix, team: Team) -> Neighbors:
+def join_batch(image: Image, X: Matrix, team: Team) -> Neighbors:
     """Return the neighbours of the training points and then of the new rows, among them all."""
-    points = np.vstack([manifold.points, manifold.lens(X, team)])
-    return NeighborIndex(points).search(manifold.neighbors.nearest.shape[1], team)
+    new, old = image.lens(X, team), image.neighbors
+    disturbed = NeighborIndex(new).search(1, team, image.points).squared[:, 0] < old.squared[:, -1]
+    blanks = (0, len(new)), (0, 0)
+    found = Neighbors(np.pad(old.squared, blanks), np.pad(old.nearest, blanks))
+    stale = np.append(disturbed, np.ones(len(new), bool))
+    NeighborIndex(np.vstack([image.points, new])).search_again(found, stale, team)
+    return found
 
 
 def settle_batch(neighbors: Neighbors, known: Matrix, guesses: Matrix, team: Team) -> Matrix:

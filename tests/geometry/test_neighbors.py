@@ -13,6 +13,7 @@ from splkit.geometry import nearest_neighbors
 from splkit.geometry.neighbors import NeighborIndex
 from splkit.semi_supervised.lenses import Lens
 from splkit.semi_supervised.manifold import Image
+from splkit.semi_supervised.semilearning import join_batch
 from tests.oracles import squared_distances
 from tests.strategies import generators
 
@@ -93,3 +94,10 @@ def test_dropping_points_repairs_the_lists_as_a_fresh_search_would(n_columns):
     X, kept = random.normal(size=(700, n_columns)), np.flatnonzero(random.random(700) < 0.95)
     repaired = Image.of(X, Lens(), 10, Team()).among(kept, Team())
     assert_array_equal(repaired.neighbors, Image.of(X[kept], Lens(), 10, Team()).neighbors)
+
+
+@pytest.mark.parametrize("n_new", [1, 30, 900])
+def test_adding_points_extends_the_lists_as_a_fresh_search_would(n_new):
+    X = np.random.default_rng(0).integers(6, size=(400 + n_new, 4)).astype(float)  # Many ties.
+    joined = join_batch(Image.of(X[:400], Lens(), 10, Team()), X[400:], Team())
+    assert_array_equal(joined, Image.of(X, Lens(), 10, Team()).neighbors)
