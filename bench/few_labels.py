@@ -144,6 +144,21 @@ def unseen(options: argparse.Namespace) -> Iterable[Row]:
     return against_peers(options, seen=False)
 
 
+def many(options: argparse.Namespace) -> Iterable[Row]:
+    """Error % on half of 4,000 rows, given a random 100, 400 or 1,500 labels in the other half."""
+
+    def row(name: str, X: np.ndarray, y: np.ndarray, *_: np.ndarray) -> Row:
+        learners = {"MKDPD": ours(MKDPDClassifier(), X, y)} | peers(scaled(X), y.max() + 1)
+        last, errors = slice(len(y) // 2, None), {"set": name}
+        for count, label in itertools.product((100, 400, 1500), ("MKDPD", "SVC")):
+            learn, partial = learners.get(label), np.where(np.arange(len(y)) < count, y, -1)
+            errors[f"{label} {count}"] = learn and error(learn(partial)[last], y[last])
+        return errors
+
+    rows = (row(name, *split(X, y, 4000)) for name, X, y in sets(options) if len(y) >= 4000)
+    return with_summary(rows, mean=np.mean)
+
+
 def priors(options: argparse.Namespace) -> Iterable[Row]:
     """Error % beside PoissonMBO, which is slow, so on one draw; "told" knows the classes' sizes."""
 
@@ -257,5 +272,5 @@ def warm_up() -> None:
 
 
 if __name__ == "__main__":
-    sections = (seen, unseen, priors, solvers, neighbors, speed, scaling)
+    sections = (seen, unseen, many, priors, solvers, neighbors, speed, scaling)
     main(__doc__, {section.__name__: section for section in sections}, warm_up)

@@ -41,13 +41,9 @@ def widths_from(density: Vector, typical: float) -> Vector:
     return widths
 
 
-def gaussians(centres: Matrix, widths: Vector, coefficients: Matrix | None = None) -> Expansion:
-    """Return a Gaussian on each centre or, given a row of coefficients each, sums of them."""
-    if coefficients is not None:
-        coefficients = np.ascontiguousarray(coefficients.T)
-    intercept = np.zeros(len(centres if coefficients is None else coefficients))
-    gammas = 0.5 / np.clip(widths, *POSITIVE_RANGE) ** 2
-    return Expansion(Kernel(RBF), centres, coefficients, intercept, gammas)
+def gaussians(centres: Matrix, widths: Vector) -> Expansion:
+    """Return a Gaussian on each centre."""
+    return Expansion(Kernel(RBF), centres, None, np.zeros(len(centres)), 0.5 / widths**2)
 
 
 def as_positive(values: Any, name: str) -> Vector:

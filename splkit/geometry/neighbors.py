@@ -16,7 +16,7 @@ from splkit.geometry.basis import Basis
 from splkit.geometry.encoding import Encoding, middle
 
 _SKETCH_WIDTH, _SKETCH_SAMPLE = 16, 256
-_SINGLE_RANGE = (1e-25, 1e30)  # Of squared lengths.
+_SCREENED_RANGE = (1e-25, 1e30)  # Of squared lengths.
 _FINEST_SINGLE = 100  # A typical leaf must be this many rounding errors across.
 
 
@@ -55,7 +55,7 @@ class NeighborIndex:
         self, found: Neighbors, Z: Matrix, sketches: Matrix, order: Indexes, team: Team, own: bool
     ) -> None:
         rows = self._encoding.rows(Z, np.float32)
-        if self._single is not None and rows.norms.max() < _SINGLE_RANGE[1]:
+        if self._single is not None and rows.norms.max() < _SCREENED_RANGE[1]:
             basis = self._single
         else:
             rows, basis = self._encoding.rows(Z), self._double
@@ -101,7 +101,7 @@ class NeighborIndex:
     def _single(self) -> Basis | None:
         """The rows in float32, unless that would screen out too little to pay."""
         rows, (order, spans, _, low, high) = self._encoding.rows(self.X, np.float32), self._tree
-        if not _SINGLE_RANGE[0] < np.median(rows.norms) <= rows.norms.max() < _SINGLE_RANGE[1]:
+        if not _SCREENED_RANGE[0] < np.median(rows.norms) <= rows.norms.max() < _SCREENED_RANGE[1]:
             return None
         sizes = spans[:, 1] - spans[:, 0]
         leaves = (sizes > 0) & (sizes <= LEAF)

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from splkit._typing import Matrix, Vector
+from splkit._typing import Indexes, Matrix, Vector
 from splkit.geometry.distinct import moments
 
 _NARROW_SHARE = 0.1
 _WIDEST_RATIO = 8.0
 _NEAR_LIMIT, _MANY = 0.9, 32
+_SAMPLED_ROWS, _TAIL, _WILD = 256, 0.1, 30.0
 
 
 def has_mixed_units(X: Matrix) -> bool:
@@ -16,8 +17,13 @@ def has_mixed_units(X: Matrix) -> bool:
     Ranges tell what deviations cannot: a pixel near the border is seldom lit, but is then as
     bright as any other. Standardising would make it the loudest column.
     """
-    ranges = np.ptp(X, axis=0)
-    ranges = np.sort(ranges[ranges > 0])
+    least, most = X.min(axis=0), X.max(axis=0)
+    low, high = _fences(X, np.arange(len(X)))
+    # A row of placeholders, such as -9999, would give all the columns one range.
+    if np.mean((least < low) | (most > high)) > 0.5:
+        tame = X[np.mean((low > X) | (high < X), axis=1) <= 0.5]
+        least, most = (tame.min(axis=0), tame.max(axis=0)) if len(tame) else (least, most)
+    ranges = np.sort((most - least)[most > least])
     # Where many columns reach one limit, they share a sensor, and the quiet ones hold only noise.
     if not len(ranges) or np.sum(ranges > _NEAR_LIMIT * ranges[-1]) > max(len(ranges) / 2, _MANY):
         return False
@@ -31,6 +37,26 @@ def column_scales(X: Matrix, scale: bool | str) -> Vector | None:
 
 
 def deviations(X: Matrix) -> Vector:
-    """Return each column's standard deviation, or 1 if it is constant."""
-    spreads = np.sqrt(moments(X, np.arange(len(X)), np.ones(len(X)))[1])
+    """Return each column's standard deviation, wild values aside, or 1 if it is constant."""
+    spreads = np.sqrt(tame_moments(X, np.arange(len(X)), np.ones(len(X)))[1])
     return np.where((np.ptp(X, axis=0) > 0) & (spreads > 0), spreads, 1.0)
+
+
+def tame_moments(X: Matrix, index: Indexes, weights: Vector) -> tuple[Vector, Vector]:
+    """Like ``moments``, but without wild values: one would flatten the rest of its column."""
+    (mean, variance), (low, high) = moments(X, index, weights), _fences(X, index)
+    for column in np.flatnonzero((X.min(axis=0) < low) | (X.max(axis=0) > high)):
+        values = X[index, column]
+        tame = np.flatnonzero((low[column] <= values) & (values <= high[column]))
+        if len(tame) < len(values):
+            (mean[column],), (variance[column],) = moments(values[:, None], tame, weights[tame])
+    return mean, variance
+
+
+def _fences(X: Matrix, index: Indexes) -> tuple[Vector, Vector]:
+    """Return where each column turns wild. One that is mostly a single value never does."""
+    sample = np.sort(X[index[:: len(index) // _SAMPLED_ROWS + 1]], axis=0)
+    tail = int(_TAIL * len(sample))
+    low, high = sample[tail], sample[-1 - tail]
+    reach = np.where(high > low, _WILD * (high - low), np.inf)
+    return low - reach, high + reach

@@ -26,7 +26,7 @@ def write_atomically(path: Path, chunks: Iterable[Any]) -> None:
     try:
         with open(temporary, "xb", opener=create) as file:
             if mode is not None:
-                temporary.chmod(mode)
+                os.chmod(temporary, mode)
             file.writelines(chunks)
             file.flush()
             os.fsync(file.fileno())

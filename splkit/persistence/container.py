@@ -19,9 +19,8 @@ from numpy.typing import NDArray
 VERSION = 1
 
 _MAGIC = b"\x89splkit\n"
-_HEADER = struct.Struct(
-    "<8sIIQQ"
-)  # Magic, version, checksum, and the sizes of manifest and arrays.
+# Magic, version, checksum, and the sizes of the manifest and the arrays.
+_HEADER = struct.Struct("<8sIIQQ")
 _ALIGNMENT = 8
 _DTYPES = re.compile(
     r"\|[biu]1|<[iuf][248]|<c(8|16)|(\|S|<U)[1-9][0-9]{0,7}|<[Mm]8\[([YMWDhm]|[munpfa]?s)\]"

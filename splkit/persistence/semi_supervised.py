@@ -52,6 +52,7 @@ def restore_mkdpd(model: MKDPDClassifier, fields: Fields) -> None:
 
 
 def _describe(model: ManifoldClassifier) -> Record:
+    model._require_same_settings()
     survey, committee = model._survey, model._committee
     members = zip(committee.views, committee.scorers, strict=True)
     return {
@@ -75,6 +76,7 @@ def _restore(model: ManifoldClassifier, fields: Fields, most_views: int) -> None
     survey = model._survey = _restore_survey(fields, model.n_features_in_, most_views)
     # Predicting by "relearn" is a fit, so every parameter must be as sound as for one.
     model._check_parameters()
+    model._fitted_settings = model._settings()
     model._given_prior(model.classes_)
 
     n_rows, n_classes = len(survey.nodes), len(model.classes_)

@@ -45,9 +45,9 @@ class ESPLClassifier(SelfPaced):
     C, gamma : float or None
         Settings of the default SVM, on the scaled features. None chooses them.
     scaling : {"robust", "standard"} or None
-        "standard" gives each column mean 0 and variance 1; "robust" then also compresses the
-        tails. Sparse input with over 512 columns is only divided, and only if a few columns would
-        drown the rest.
+        "standard" gives each column mean 0 and variance 1. "robust" leaves wild values out of
+        those, and compresses the tails. Sparse input with over 512 columns is only divided, and
+        only if a few columns would drown the rest.
     n_stages : int
         The number of stages after the first, which weighs all rows alike.
     pace : {"shared", "per_class"}

@@ -9,6 +9,7 @@ from splkit._estimator.inputs import LARGEST
 from splkit._estimator.sparse import Csr, Features, densified
 from splkit._typing import Indexes, Labels, Matrix, Vector
 from splkit.geometry.distinct import moments
+from splkit.geometry.scaling import tame_moments
 
 SCALINGS = ("robust", "standard")
 _FEWEST_HEARD = 10  # Columns.
@@ -45,7 +46,10 @@ def fit_scaler(scaling: str | None, X: Features, index: Indexes, mass: Vector) -
     """Return the scaler of the weighted rows ``X[index]``. Wide sparse data keeps its zeros."""
     if scaling is None:
         return None
-    mean, variance = moments(X, index, mass)
+    if scaling == "robust" and not isinstance(X, Csr):
+        mean, variance = tame_moments(X, index, mass)
+    else:
+        mean, variance = moments(X, index, mass)
     # A column that never varied says nothing, whatever it holds later.
     varies = variance > (1e-14 * mean) ** 2
     deviation = np.where(varies, np.sqrt(variance), np.inf)

@@ -24,6 +24,7 @@ from splkit.semi_supervised.survey import Member, Survey, as_graph
 Self = TypeVar("Self", bound="ManifoldClassifier")
 
 _ROWS_AT_ONCE = 2**14
+_FREE_PARAMETERS = {"class_prior", "unlabeled", "out_of_sample", "verbose", "n_jobs"}
 _NEARLY_ALL = 0.9
 _LEAST_SPAN = 1e-145
 _KNOWN_PRIOR = 1000.0  # What a user's prior weighs, for each label.
@@ -60,15 +61,17 @@ class ManifoldClassifier(Classifier):
             classes, codes = encode_partial(as_labels(y, len(features)), self.unlabeled)
             prior = self._given_prior(classes)
             self._survey = self._survey_rows(features, graph, team)
+            self._fitted_settings = self._settings()
             self._learn(classes, codes, prior, team)
         return self
 
     def relabel(self: Self, y: Any) -> Self:
         """Fit the same rows to new labels, without searching or factorising again.
 
-        The result is that of ``fit``. Of the parameters, change only ``class_prior`` between them.
+        The result is that of ``fit``. ``class_prior`` may have changed since, but no parameter
+        that shapes the graph or the basis.
         """
-        self._require_fitted()
+        self._require_same_settings()
         fitted = dict(vars(self))
         with self._fitting() as team:
             vars(self).update(fitted)
@@ -133,6 +136,17 @@ class ManifoldClassifier(Classifier):
 
     # Fitting
 
+    def _settings(self) -> dict[str, str]:
+        """Spell out the parameters that the survey and its factorisations depend on."""
+        params = self.get_params(deep=False)
+        shaping = {name: params[name] for name in params.keys() - _FREE_PARAMETERS}
+        return {name: "own" if callable(each) else repr(each) for name, each in shaping.items()}
+
+    def _require_same_settings(self) -> None:
+        self._require_fitted()
+        if changed := sorted(dict(self._settings().items() - self._fitted_settings.items())):
+            raise ValueError(f"{' and '.join(changed)} changed since the fit. Call fit again.")
+
     def _given_prior(self, classes: Labels) -> Vector | None:
         return None if self.class_prior is None else as_prior(self.class_prior, classes)
 
@@ -164,7 +178,7 @@ class ManifoldClassifier(Classifier):
         reached = survey.manifolds[0].reached_from(problem.nodes)
         # A graph in many pieces has gaps everywhere, so they mean nothing.
         if reached.mean() > _NEARLY_ALL and self._committee.misses_valley(
-            self._calibration.offsets, survey.manifolds[0]
+            self._calibration.offsets, survey.manifolds[0], problem
         ):
             self._committee = self._committee.leader_alone()
             self._calibration = self._calibrate(problem, prior, guess_sizes=False)
@@ -181,7 +195,9 @@ class ManifoldClassifier(Classifier):
         if prior is None:
             belief = self._belief(counts, scores) if guess_sizes else None
         else:
-            scores, belief = scores[self._survey.nodes], _KNOWN_PRIOR * counts.sum() * prior
+            # Repeats count. The nodes' order is scrambled, so that any stride through it is fair.
+            scores = scores[np.sort(self._survey.nodes)]
+            belief = _KNOWN_PRIOR * counts.sum() * prior
         return calibrate(scores, left_out[tried], problem.targets[tried], belief)
 
     # Predicting
@@ -192,6 +208,8 @@ class ManifoldClassifier(Classifier):
         if isinstance(rows, Csr):
             rows = as_matrix(X)
         way = parameters.choice("out_of_sample", self.out_of_sample, self._WAYS_OUT_OF_SAMPLE)
+        if way != "unlearn":
+            self._require_same_settings()
         with self._team() as team:
             if way == "relearn":
                 return self._relearn(rows, team)

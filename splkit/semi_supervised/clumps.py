@@ -11,6 +11,7 @@ _THINNING, _FEWEST_SAMPLED, _SAMPLED_ROWS = 64, 32, 3000
 # A clump's radius, as a share of the spacing of a thin sample: when its edge shows, and when not.
 _WIDEST_SEEN, _WIDEST_UNSEEN = 1 / 4, 1 / 25
 _LEAST_GAP, _LEAST_SURPRISE = 2.0, 12.0
+_WIDEST_SPAN = 0.15  # In deviations. A table's category also stands apart, but is not a point.
 _LEAST_SAVING = 0.005
 
 
@@ -38,11 +39,14 @@ def find_clumps(images: list[Image], team: Team) -> Indexes | None:
         ]
     )
     leaders = _leaders(edges, nearest)
-    for points in (image.points for image in images[1:]):
-        led = np.flatnonzero(leaders != np.arange(n_points))
+    led = np.flatnonzero(leaders != np.arange(n_points))
+    first, *others = (image.points for image in images)
+    spans = np.abs(first[led] - first[leaders[led]]).max(axis=1)
+    strays = spans > _WIDEST_SPAN * first[sample].std(axis=0).max()
+    for points in others:
         distances = np.linalg.norm(points[led] - points[leaders[led]], axis=1)
-        strays = led[distances > _WIDEST_SEEN * spacing(points[sample], 2, team)]
-        leaders[strays] = strays
+        strays |= distances > _WIDEST_SEEN * spacing(points[sample], 2, team)
+    leaders[led[strays]] = led[strays]
     groups = np.unique(leaders, return_inverse=True)[1]
     return groups if k < groups.max() < (1 - _LEAST_SAVING) * n_points - 1 else None
 

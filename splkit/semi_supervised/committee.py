@@ -10,11 +10,11 @@ from splkit.semi_supervised.manifold import Manifold
 from splkit.semi_supervised.scorers import Problem, Scorer
 from splkit.semi_supervised.survey import Member
 
-_SAMPLED_ROWS = 1000
+_SAMPLED_ROWS, _FEWEST_UNLABELLED = 1000, 30
 _ERRORS_DOUBT = 1.4
-_LEAST_BLUR, _BLUR_POWER = 0.01, 1.5
+_LEAST_BLUR, _BLUR_POWER, _FADING_LABELS = 0.01, 1.5, 30
 _CUT_ROWS, _CUT_NEIGHBORS = 20_000, 10
-_THINNEST_CUT, _CLEARLY_THICKER = 0.02, 1.5
+_THINNEST_CUT, _THICKER = 0.02, 1.5
 
 
 @dataclass(frozen=True)
@@ -39,15 +39,19 @@ class Committee:
         """Give the first scorer, which follows the main graph, every vote."""
         return replace(self, votes=np.eye(len(self.votes))[0])
 
-    def misses_valley(self, offsets: Vector, manifold: Manifold) -> bool:
+    def misses_valley(self, offsets: Vector, manifold: Manifold, problem: Problem) -> bool:
         """Say whether the first scorer's classes barely touch, and the shifted mean's do more.
 
-        It has then found a gap between clusters, which tells more than a few labels can.
+        It has then found a gap between clusters, which tells more than a few labels can. But the
+        labels have a veto: the clusters may be a table's categories, or have swallowed a class.
         """
-        own, joint = self.scorers[0].scores, self.scores + offsets
-        thinnest = _cut(own.argmax(axis=1), manifold)
-        return thinnest < min(
-            _THINNEST_CUT, _cut(joint.argmax(axis=1), manifold) / _CLEARLY_THICKER
+        leader, joint = self.scorers[0], (self.scores + offsets).argmax(axis=1)
+        own, least = _count_errors([leader.left_out, self.left_out], problem)
+        classes = leader.scores.argmax(axis=1)
+        return bool(
+            own <= least + np.sqrt(least + 1)
+            and np.bincount(classes, minlength=len(offsets)).all()
+            and _cut(classes, manifold) < min(_THINNEST_CUT, _cut(joint, manifold) / _THICKER)
         )
 
     def extend(self, X: Matrix, manifolds: list[Manifold], team: Team) -> Matrix:
@@ -79,13 +83,14 @@ def fit_committee(
         lambda each: each.space.fit(centred, team).copying(stand_ins[each.view]), members
     )
 
-    tried = testable(problem, np.sum([scorer.left_out for scorer in scorers], axis=0))
-    truth = problem.targets[tried].argmax(axis=1)
-    errors = np.array([np.sum(each.left_out[tried].argmax(axis=1) != truth) for each in scorers])
+    errors = _count_errors([scorer.left_out for scorer in scorers], problem)
     # A count of errors is uncertain by about its square root.
     votes = np.exp((errors.min() - errors) / np.sqrt(errors.min() + 1) / _ERRORS_DOUBT)
-    blurs = np.array([_blur(scorer.scores[:_SAMPLED_ROWS]) for scorer in scorers])
-    votes /= (blurs + _LEAST_BLUR) ** _BLUR_POWER
+    # Clusters tell most while labels are few. Labelled rows would feign them, being fitted closely.
+    unlabelled = np.delete(np.arange(len(scorers[0].scores)), problem.nodes)[:_SAMPLED_ROWS]
+    if len(unlabelled) >= _FEWEST_UNLABELLED:
+        blurs = np.array([_blur(scorer.scores[unlabelled]) for scorer in scorers])
+        votes /= (blurs + _LEAST_BLUR) ** (_BLUR_POWER / (1 + len(problem.nodes) / _FADING_LABELS))
     return Committee([member.view for member in members], scorers, votes / votes.sum())
 
 
@@ -93,6 +98,13 @@ def testable(problem: Problem, left_out: Matrix) -> Mask:
     """Find the labels that were hidden in a trial, and whose class had another to learn from."""
     classes = problem.targets.argmax(axis=1)
     return ~np.isnan(left_out[:, 0]) & (np.bincount(classes)[classes] > 1)
+
+
+def _count_errors(left_outs: list[Matrix], problem: Problem) -> Indexes:
+    """Count each function's wrong left-out scores, among the labels that all were tried on."""
+    tried = testable(problem, np.sum(left_outs, axis=0))
+    truth = problem.targets[tried].argmax(axis=1)
+    return np.array([np.sum(each[tried].argmax(axis=1) != truth) for each in left_outs])
 
 
 def _blur(scores: Matrix) -> float:

@@ -4,6 +4,9 @@ As the ridge vanishes, a Gaussian on every point can take any values there, so `
 and the unknowns are the scores themselves. Every system that remains is sparse.
 """
 
+import math
+from functools import partial
+
 import numpy as np
 
 from splkit._jit.threads import Team
@@ -20,7 +23,7 @@ _CORRECTION_TOLERANCE, _CORRECTIONS = 3e-2, 15
 _SOLVES_BY_CLASS, _FEWEST_COLUMNS = 12, 32
 _MOST_FEATURES = 30_000_000
 _SAMPLED_LABELS = 64
-_HELD_OUT_EVERY = 8
+_FOLDS, _ENOUGH_HELD_OUT = 8, 300
 
 
 class GraphSpace:
@@ -54,10 +57,13 @@ class GraphSpace:
         scores = by_blocks(lambda block: system.solve(block, team), system.place(targets), team)
 
         # The first guess classifies as well as the solution, so it can stand trial for it.
-        held = np.arange(len(nodes)) % _HELD_OUT_EVERY == 0
-        trial = _NormalEquations(self._bending, nodes[~held], strength)
-        guess = by_blocks(lambda block: trial.guess(block, team), trial.place(targets[~held]), team)
-        return scores, np.where(held[:, None], guess[nodes], np.nan)
+        left_out = np.full(targets.shape, np.nan)
+        for fold in range(min(math.ceil(_FOLDS * _ENOUGH_HELD_OUT / len(nodes)), _FOLDS)):
+            held = np.arange(len(nodes)) % _FOLDS == fold
+            trial = _NormalEquations(self._bending, nodes[~held], strength)
+            guess = by_blocks(partial(trial.guess, team=team), trial.place(targets[~held]), team)
+            left_out[held] = guess[nodes[held]]
+        return scores, left_out
 
     def _features(self, nodes: Indexes, team: Team) -> Matrix:
         """Return the rows ``nodes`` of ``B⁻¹ √mass``, less their part along the constants."""

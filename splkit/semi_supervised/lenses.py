@@ -17,6 +17,7 @@ METRICS = ("auto", "euclidean", "cosine")
 
 _SAMPLED_ROWS, _CELLS_AT_ONCE = 3000, 2**17
 _DENOISED_WIDTH, _WHITENED_WIDTH = 30, 100
+_WIDEST_TABLE = 100  # In columns that are not indicators.
 _LEAST_SPREAD = 0.03  # Whitening magnifies no axis by much more than its inverse.
 _FARTHEST = 1e140
 
@@ -79,7 +80,7 @@ def learnt_lenses(X: Matrix, scale: bool | str, team: Team) -> list[Lens]:
     sample, scales = X[:_SAMPLED_ROWS], column_scales(X, scale)
     if scales is None and X.shape[1] <= _DENOISED_WIDTH:
         return [Lens()]
-    if scales is not None and X.shape[1] <= _WHITENED_WIDTH:
+    if scales is not None and _count_amounts(sample) <= _WIDEST_TABLE:
         return [Lens(np.median(sample, axis=0), scales / 2, compress=True)]
     origin = sample.mean(axis=0)
     axes, spreads = principal_axes(Lens(origin, scales)(sample, team), _WHITENED_WIDTH)
@@ -101,3 +102,8 @@ def linear_map(matrix: Matrix, intercept: Any = 0.0) -> Expansion:
     """Return the function ``x @ matrix + intercept``."""
     outputs = np.ascontiguousarray(matrix.T)
     return Expansion(Kernel(LINEAR), outputs, None, np.zeros(len(outputs)) + intercept)
+
+
+def _count_amounts(X: Matrix) -> int:
+    """Count the columns that take more than two values."""
+    return int(np.count_nonzero(((X.min(axis=0) < X) & (X.max(axis=0) > X)).any(axis=0)))

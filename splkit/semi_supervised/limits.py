@@ -5,14 +5,14 @@ from pathlib import Path
 
 SOLVERS = ("auto", "dense", "sparse")
 MOST_CENTRES = 1000
+"""Up to this many rows, each is a centre: the dense solver."""
 
-_MOST_DENSE = 1000
 _FEWEST_CENTRES, _MOST_CELLS = 256, 80_000_000
 _ASSUMED_BYTES = 8e9
 
 
 def is_dense(solver: str, n_rows: int) -> bool:
-    return solver == "dense" or (solver == "auto" and n_rows <= _MOST_DENSE)
+    return solver == "dense" or (solver == "auto" and n_rows <= MOST_CENTRES)
 
 
 def count_centres(solver: str, n_rows: int) -> int:

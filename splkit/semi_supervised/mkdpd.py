@@ -57,14 +57,15 @@ class MKDPDClassifier(ManifoldClassifier):
 
     By default such a model, with narrow Gaussians, is averaged with smooth ones that ignore the
     graph, by how well each predicts labels hidden from it. ``paper()`` is the published method.
+    The sparse solver takes narrow Gaussians to their limit, in which only the graph is left.
 
     Parameters
     ----------
     out_of_sample : {"unlearn", "semilearn", "relearn"}
-        How to label new rows: with the fitted function; with its coefficients, but widths
-        estimated again with the new rows; or by fitting again with them unlabelled. The last two
-        depend on the whole batch. None changes the fitted model.
-    class_prior : array, dict or None
+        How to label new rows: with the fitted function; with the training rows' scores kept, but
+        neighbours and widths estimated again with the new rows; or by fitting again with them
+        unlabelled. The last two depend on the whole batch. None changes the fitted model.
+    class_prior : dict, Series, array or None
         Each class's share of all the rows. None estimates it.
     metric : {"auto", "euclidean", "cosine"}
         "auto" tames the outliers of a scaled table, and learns two distances from wider data.
@@ -74,6 +75,7 @@ class MKDPDClassifier(ManifoldClassifier):
         The neighbours that each row is joined to. "auto" is 20, or fewer below 700 rows.
     density : {"distance", "count"} or callable
         A rule of ``splkit.geometry.knn_density``, or a function from rows to positive values.
+        It is given the distinct rows, in an order of their own.
     density_neighbors : int or None
         The neighbours that density is estimated from. None means ``n_neighbors``.
     width : "auto" or float
@@ -101,7 +103,7 @@ class MKDPDClassifier(ManifoldClassifier):
     classes_, class_prior_ : ndarray of shape (n_classes,)
         The labels, and the share of the training rows that the model expects each to have.
     transduction_ : ndarray of shape (n_rows,)
-        The class that the model gives each training row.
+        The class that the model gives each training row. Near-duplicates share theirs.
     label_distributions_ : ndarray of shape (n_rows, n_classes)
         Each training row's class probabilities.
     unreached_ : ndarray of bool, of shape (n_rows,)
@@ -229,7 +231,8 @@ class MKDPDClassifier(ManifoldClassifier):
         # A user's graph may know what the features do not, and only narrow Gaussians follow it.
         if self.width == "auto" and self.penalty == "bending" and not survey.own_graph:
             view = len(manifolds) - 1
-            points, is_table = manifolds[view].points, self.metric == "auto" and view == 0
+            points = manifolds[view].points
+            is_table = self.metric == "auto" and manifolds[view].lens.projection is None
             lens = whitening(points) if is_table else Lens()
             members.append(Member(view, BroadSpace(points, lens, densities[view], team)))
             if is_table:

@@ -1,6 +1,6 @@
 """Labels of which some are missing."""
 
-from collections.abc import Mapping, Sized
+from collections.abc import Sized
 from typing import Any
 
 import numpy as np
@@ -16,8 +16,8 @@ def is_labelled(labels: Labels, marker: Any) -> Mask:
         raise ValueError(f"unlabeled must be a single value or None; got {marker!r}.")
     labelled = ~is_missing(labels)
     if not is_missing(np.array([marker], dtype=object))[0]:
-        # An array of class names holds -1 as text.
-        for spelling in (marker, str(marker)):
+        # An array of class names holds -1 and NaN as text, and a file's empty cell as "".
+        for spelling in (marker, str(marker), "nan", ""):
             labelled[labelled] = labels[labelled] != spelling
     if not labelled.any():
         raise ValueError(f"y has no labelled row: every label is None, NaN or {marker!r}.")
@@ -40,7 +40,10 @@ def encode_partial(labels: Labels, marker: Any) -> tuple[Labels, Indexes]:
 
 def as_prior(prior: Any, classes: Labels) -> Vector:
     """Return a user's class shares, as a mapping or in the order of ``classes``, summing to 1."""
-    if isinstance(prior, Mapping):
+    if isinstance(prior, str):
+        raise ValueError(f"class_prior must be None, a dict by class or an array; got {prior!r}.")
+    if hasattr(prior, "keys"):  # A pandas Series too, whose order may be any.
+        prior = dict(prior)
         if set(prior) != set(classes.tolist()):
             raise ValueError(f"class_prior has keys {list(prior)}, but y has {classes.tolist()}.")
         prior = [prior[label] for label in classes.tolist()]

@@ -164,7 +164,7 @@ FAULTS = [
     (sealed(b"{}")[:-1] + b"\t", "checksum"),
     (sealed(b"{}", bytes(8)), "belong to no array"),
     (sealed(b"[]"), "must be a record"),
-    (sealed(b"[" * 100_000), "recursion"),
+    (sealed(b"[" * 100_000), "decoding a JSON array"),
     (sealed(mention("<f8", 2**20, 2**10)), "claims 8,589,934,592 bytes"),
     (sealed(mention("<f8", -1)), "impossible shape"),
     (sealed(mention("|O", 1), bytes(8)), "unknown dtype"),

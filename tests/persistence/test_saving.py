@@ -92,7 +92,7 @@ def test_an_unfitted_model_is_refused(kind, old):
     ],
 )
 def test_a_model_that_would_not_load_is_not_written(name, change, old):
-    with pytest.raises(ValueError, match=f"would not load.*{next(iter(change))}"):
+    with pytest.raises(ValueError, match=f"(would not load.*|^){next(iter(change))}"):
         splkit.save(copy.copy(specimen(name).model).set_params(**change), old)
     assert_untouched(old)
 

@@ -364,3 +364,10 @@ def test_wide_sparse_data_of_one_unit_is_left_alone():
     X, y = sp.random(80, 600, 0.05, "csr", random_state=0), np.arange(80) % 2
     scaled, raw = (ESPLClassifier(scaling=each).fit(X, y) for each in ("robust", None))
     assert_array_equal(scaled.decision_function(X), raw.decision_function(X))
+
+
+@both
+def test_a_row_of_placeholders_does_not_flatten_the_columns(kind):
+    X, y = load_wine(return_X_y=True)
+    model = kind().fit(np.vstack([X[::2], np.full(13, -99999)]), np.append(y[::2], 1))
+    assert model.score(X[1::2], y[1::2]) > 0.95

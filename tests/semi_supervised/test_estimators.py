@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.utils.estimator_checks import check_estimator
 
+from splkit import save
 from splkit._estimator.numerics import softmax
 from splkit.exceptions import NotFittedError
 from splkit.geometry import nearest_neighbors
@@ -70,6 +71,15 @@ def test_relabelling_equals_a_fresh_fit_without_a_search(kind, solver, monkeypat
     monkeypatch.delattr(NeighborIndex, "search")
     assert_array_equal(model.relabel(hide(y, 4)).label_distributions_, fresh.label_distributions_)
     assert_array_equal(restored.label_distributions_, fresh.label_distributions_)
+
+
+def test_settings_that_changed_since_the_fit_are_named(tmp_path):
+    X, y = moons(100)
+    model = MKDPDClassifier("semilearn").fit(X, hide(y, 2)).set_params(width=3.0)
+    calls = (model.relabel, [y]), (model.predict, [X]), (save, [model, tmp_path / "model"])
+    for call, arguments in calls:
+        with pytest.raises(ValueError, match="width changed since the fit"):
+            call(*arguments)
 
 
 def test_a_failed_relabelling_leaves_the_model_as_it_was():

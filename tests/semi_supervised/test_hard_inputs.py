@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.datasets import load_digits, load_wine
+from sklearn.datasets import load_digits, load_wine, make_blobs
 from sklearn.model_selection import KFold, cross_val_score
 
 from splkit.semi_supervised import LapRLSClassifier, MKDPDClassifier
@@ -67,7 +67,7 @@ def test_the_three_predictions_agree_with_two_rows_per_class(model, n_classes):
     assert_array_equal(model.predict(X), model.predict_proba(X).argmax(axis=1))
 
 
-@pytest.mark.parametrize("marker", [-1, "-1", None, np.nan, pd.NA])
+@pytest.mark.parametrize("marker", [-1, "-1", "nan", "", None, np.nan, pd.NA])
 @pytest.mark.parametrize("container", [list, pd.Series])
 def test_class_names_mix_with_any_marker(marker, container):
     X, y = moons(200)
@@ -136,3 +136,44 @@ def test_constant_and_single_columns(model):
     X, y = blobs(200, 1, separation=4)
     assert accuracy(model, X, y, 3) > 0.98
     assert accuracy(model, np.column_stack([X, np.full(200, 7.0)]), y, 3) > 0.98
+
+
+@pytest.mark.parametrize("n_categories", [30, 150])
+def test_a_tables_categories_are_not_taken_for_its_classes(n_categories):
+    random = np.random.default_rng(0)
+    amounts, groups = random.normal(size=2000), random.integers(n_categories, size=2000)
+    X, y = np.column_stack([np.eye(n_categories)[groups], 30 * amounts]), 1 * (amounts > 0)
+    model = MKDPDClassifier().fit(X, np.where(np.arange(2000) < 300, y, -1))
+    assert np.mean(model.transduction_ == y) > 0.9
+
+
+def test_rows_that_differ_in_an_amount_are_not_near_duplicates():
+    random = np.random.default_rng(0)
+    amounts = random.normal(size=3000)
+    X, y = np.column_stack([random.integers(2, size=(3000, 7)), 30 * amounts]), 1 * (amounts > 0)
+    model = MKDPDClassifier().fit(X, np.where(np.arange(3000) < 200, y, -1))
+    assert np.mean(model.predict(X) == model.transduction_) > 0.995
+    assert np.mean(model.transduction_ == y) > 0.97
+
+
+def test_a_class_with_few_labels_is_not_swallowed():
+    X, y = make_blobs(600, 10, centers=4, cluster_std=2.5, random_state=2)
+    partial = hide(y, 20)
+    partial[np.flatnonzero(partial == 0)[2:]] = -1
+    assert np.mean(MKDPDClassifier().fit_predict(X, partial) == y) > 0.95
+
+
+def test_a_row_of_placeholders_does_no_harm(model):
+    X, y = load_wine(return_X_y=True)
+    partial = np.append(hide(y, 5), -1)
+    clean = np.mean(model.fit_predict(X, partial[:-1]) == y)
+    spoilt = model.fit_predict(np.vstack([X, np.full(13, -99999)]), partial)
+    assert np.mean(spoilt[:-1] == y) > clean - 0.02
+
+
+def test_a_prior_does_not_depend_on_the_order_of_the_classes_or_of_the_rows():
+    X, y = blobs(3000, 4, separation=3)  # The classes take turns.
+    names = np.array(["rare", "usual"])[y]
+    labels, prior = np.where(hide(y, 5) < 0, None, names), pd.Series({"usual": 0.6, "rare": 0.4})
+    model = MKDPDClassifier(class_prior=prior).fit(X, labels)
+    assert_allclose(model.class_prior_, [0.4, 0.6], atol=0.02)
