@@ -17,7 +17,8 @@ from splkit.semi_supervised.penalties import Bending
 from splkit.semi_supervised.ridge import Strength, solve_ridge
 from splkit.semi_supervised.scorers import Problem, Scorer
 
-_TOLERANCE = 1e-2  # Of the last step. The error that is left is some twenty times smaller.
+_TOLERANCE = 3e-3  # Of the last step. The error that is left is some twenty times smaller.
+_GUESS_TOLERANCE = 1e-2
 _CORRECTION_TOLERANCE, _CORRECTIONS = 3e-2, 15
 # Iterating on a column costs about twelve solves, and few columns cost as much as many.
 _SOLVES_BY_CLASS, _FEWEST_COLUMNS = 12, 32
@@ -112,7 +113,8 @@ class _NormalEquations:
 
     def guess(self, placed: Reals, team: Team) -> Reals:
         """Solve ``(B + D) f = D SᵀT``: the harmonic function that the labels pull on."""
-        return self._factor.solve(placed * self._pull[:, None].astype(np.float32), _TOLERANCE, team)
+        pulled = placed * self._pull[:, None].astype(np.float32)
+        return self._factor.solve(pulled, _GUESS_TOLERANCE, team)
 
     def solve(self, placed: Reals, team: Team) -> Reals:
         guess = self.guess(placed, team)

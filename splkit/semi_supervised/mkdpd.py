@@ -191,7 +191,7 @@ class MKDPDClassifier(ManifoldClassifier):
             else:
                 lenses = [plain_lens(rows, self.scale, self.metric)]
             k = max(self._degree(len(rows)), self.density_neighbors or 0)
-            return team.map(lambda lens: Image.of(rows, lens, k, team), lenses)
+            return [Image.of(rows, lens, k, team) for lens in lenses]
 
         def join(neighbors: Neighbors) -> Graph:
             weigh = gaussian_graph if self.penalty == "bending" else binary_graph

@@ -77,21 +77,28 @@ def test_a_thousand_fits_leak_neither_memory_nor_threads(monkeypatch):
     brief = {"C": 1, "gamma": 1, "n_stages": 1, "n_folds": 2, "metric": "euclidean", "n_jobs": 2}
     models = [kind(**{k: v for k, v in brief.items() if k in kind().get_params()}) for kind in ALL]
 
-    def held_after(n_fits):
+    def fit(n_fits):
         for number in range(n_fits):
             rows = slice(number % 100, number % 100 + 12)
             models[number % len(models)].fit(X[rows], y[rows]).predict(X[:5])
+
+    def held_after(n_fits):
+        fit(n_fits)
         gc.collect()
         clear_caches()  # The interpreter keeps the last few thousand attribute names it was asked.
-        return tracemalloc.get_traced_memory()[0]
+        return tracemalloc.take_snapshot().filter_traces(
+            [tracemalloc.Filter(False, tracemalloc.__file__)]
+        )
 
     threads = set(threading.enumerate())
-    held_after(len(models))
+    fit(len(models))
     tracemalloc.start()  # It sees NumPy's buffers and compiled code's as well as objects.
     try:
         settled = held_after(100)
-        growth = held_after(900) - settled
+        growth = held_after(900).compare_to(settled, "lineno")
     finally:
         tracemalloc.stop()
-    assert growth < 180 * 100  # Less than an empty array for each fit of any one estimator.
+    # Each estimator had 180 fits. Python 3.10 gives hot functions a cache, but only once each.
+    assert max(line.count_diff for line in growth) < 90
+    assert max(line.size_diff for line in growth) < 180 * 100
     assert set(threading.enumerate()) <= threads

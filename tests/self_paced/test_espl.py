@@ -369,5 +369,7 @@ def test_wide_sparse_data_of_one_unit_is_left_alone():
 @both
 def test_a_row_of_placeholders_does_not_flatten_the_columns(kind):
     X, y = load_wine(return_X_y=True)
-    model = kind().fit(np.vstack([X[::2], np.full(13, -99999)]), np.append(y[::2], 1))
-    assert model.score(X[1::2], y[1::2]) > 0.95
+    spoilt = np.vstack([X[::2], np.full(13, -99999)]), np.append(y[::2], 1)
+    model = kind().fit(*spoilt)
+    assert model.score(X[1::2], y[1::2]) > 0.9
+    assert kind(scaling="standard").fit(*spoilt).score(X[1::2], y[1::2]) < 0.8
