@@ -21,3 +21,9 @@ def bisect(too_high: Callable[[Any], Any], low: Any, high: Any, halvings: int) -
         over = too_high(middle)
         low, high = np.where(over, low, middle), np.where(over, middle, high)
     return (low + high) / 2
+
+
+def batches(n_rows: int, width: int, cells: int = 2**22) -> list[slice]:
+    """Cut rows that each need ``width`` cells of scratch space into runs that need ``cells``."""
+    step = max(cells // width, 1)
+    return [slice(start, start + step) for start in range(0, n_rows, step)]

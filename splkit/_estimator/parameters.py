@@ -1,7 +1,7 @@
 """Checks of scalar parameters. Each returns its value as a plain Python type."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -48,6 +48,13 @@ def choice(name: str, value: Any, options: Collection[str]) -> str:
     """Require one of some names."""
     if not (isinstance(value, str) and value in options):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}.")
+    return value
+
+
+def by_name(name: str, value: Any) -> Mapping[str, Any]:
+    """Require a dict with at least one entry."""
+    if not (isinstance(value, Mapping) and value):
+        raise TypeError(f"{name} must be a dict by name, with at least one entry.")
     return value
 
 

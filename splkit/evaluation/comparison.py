@@ -122,12 +122,12 @@ def compare(
 
 
 def _check_arguments(estimators: Any, datasets: Any, metrics: Any, executor: Any) -> None:
-    for name, named in (("estimators", estimators), ("datasets", datasets), ("metrics", metrics)):
-        if not (isinstance(named, Mapping) and named) and not (name == "metrics" and named is None):
-            raise TypeError(f"{name} must be a dict by name, with at least one entry.")
-    for name, estimator in estimators.items():
+    parameters.by_name("datasets", datasets)
+    for name, estimator in parameters.by_name("estimators", estimators).items():
         require_classifier(f"estimators[{name!r}]", estimator)
-    if not all(map(callable, (metrics or {}).values())):
+    if metrics is not None and not all(
+        map(callable, parameters.by_name("metrics", metrics).values())
+    ):
         raise TypeError("Each of the metrics must be a function of y_true and y_pred.")
     if executor is not None and not isinstance(executor, Executor):
         raise TypeError(

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from splkit._estimator.numerics import batches
 from splkit._estimator.sparse import Csr, Features, ranges
 from splkit._jit.lanes import lane_count
 from splkit._jit.layout import TABLE, WIDE, Rows
@@ -17,7 +18,6 @@ from splkit.geometry.basis import Basis
 from splkit.geometry.encoding import Encoding, encode
 from splkit.geometry.precision import centred, fits_single, rbf_roughness
 
-_CELLS_AT_ONCE = 2**22
 _WORTH_ESTIMATING = 60e3  # Nanoseconds.
 _LARGEST_SINGLE = 1e20
 
@@ -70,9 +70,7 @@ class Expansion:
         errors = np.empty(len(X)) if fragility else None
         # Encoding may copy or densify, and Ctrl-C waits while fresh memory is filled.
         stays_sparse = encoding.layout == WIDE and isinstance(X, Csr)
-        step = max(_CELLS_AT_ONCE // max(1 if stays_sparse else X.shape[1], outputs.shape[1]), 1)
-        for start in range(0, len(X), step):
-            part = slice(start, start + step)
+        for part in batches(len(X), max(1 if stays_sparse else X.shape[1], outputs.shape[1])):
             rows = encoding.rows(X[part], basis.centres.norms.dtype)
             index, outputs[part] = np.arange(len(rows.norms)), self.intercept
             if weights is None:

@@ -30,7 +30,7 @@ def weight_curves(
     losses = parameters.positive("age", age) * np.linspace(0, 1.25, 501)
     curves = {
         name: resolve(each).weights(losses.copy(), age)
-        for name, each in _entries("regularizers", named)
+        for name, each in parameters.by_name("regularizers", named).items()
     }
     ax = _draw_curves(ax, curves, losses, markevery=slice(100, 400, 80))
     ax.set(xlabel="Loss", ylabel="Weight", xlim=(0, losses[-1]))
@@ -57,7 +57,7 @@ def pace_curves(
         A function of ``(y_true, y_pred)``.
     """
     curves = {}
-    for name, model in _entries("models", models):
+    for name, model in parameters.by_name("models", models).items():
         require_fitted(model, SPLClassifier, ESPLClassifier)
         curves[name] = [metric(y, predicted) for predicted in model.staged_predict(X)]
     ax = _draw_curves(ax, curves)
@@ -97,12 +97,6 @@ def stage_weights(
         for end in ends[:-1]:
             ax.axhline(end, color=style(1)["color"], linewidth=1.2)
     return ax
-
-
-def _entries(name: str, named: Any) -> Any:
-    if not (isinstance(named, Mapping) and named):
-        raise TypeError(f"{name} must be a dict by name, with at least one entry.")
-    return named.items()
 
 
 def _draw_curves(ax: Axes | None, curves: Mapping[str, Any], *x: Any, **look: Any) -> Axes:

@@ -10,6 +10,7 @@ from splkit._estimator import parameters
 from splkit._estimator.base import Classifier
 from splkit._estimator.inputs import as_features, as_weights
 from splkit._estimator.labels import as_labels, encode, require_two_classes
+from splkit._estimator.numerics import batches
 from splkit._estimator.sparse import Features
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Labels, Matrix, Vector
@@ -24,7 +25,6 @@ from splkit.self_paced.svm_learner import SvmLearner, SvmRun, is_native
 from splkit.self_paced.tuning import tuned_svm
 from splkit.svm.settings import resolve_class_weight, resolve_cost
 
-_CELLS_AT_ONCE = 2**22
 MOST_STAGES = 1000  # The second level is refitted for each, over all before it.
 
 
@@ -112,10 +112,9 @@ class SelfPaced(Classifier):
     def _in_parts(self, X: Features, task: Callable[[Features, Team], Any]) -> Any:
         """Scale new rows for a task a few at a time, because scaling makes a dense copy."""
         copies = self._scaler is not None and not self._scaler.keeps_sparse(X)
-        step = max(_CELLS_AT_ONCE // X.shape[1], 1) if copies else len(X)
+        parts = batches(len(X), X.shape[1] if copies else 1)
         with self._team() as team:
-            parts = (self._scaled(X[start : start + step]) for start in range(0, len(X), step))
-            return np.concatenate([task(part, team) for part in parts], axis=-1)
+            return np.concatenate([task(self._scaled(X[part]), team) for part in parts], axis=-1)
 
     def _scores(self, models: Models, X: Features) -> Matrix:
         return self._in_parts(X, models.scores)

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from splkit._estimator.numerics import batches
 from splkit._estimator.sparse import Features
 from splkit._jit.threads import Team
 from splkit._jit.tiles import Kernel
@@ -118,9 +119,7 @@ class SvmModels:
         (n_stages, n_pairs), n_classes = self.intercepts.shape, len(self.sizes)
         scores, errors = np.empty((n_stages, n_classes, len(X))), np.zeros(len(X))
         breadth = _BREADTH * (n_classes - 2) / (n_classes - 1)
-        step = max(_DECISIONS_AT_ONCE // self.intercepts.size, 1)
-        for start in range(0, len(X), step):
-            part = slice(start, start + step)
+        for part in batches(len(X), self.intercepts.size, _DECISIONS_AT_ONCE):
             if exact:
                 decisions = self._expansion(X[part], team)
             else:

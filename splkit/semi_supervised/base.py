@@ -8,7 +8,7 @@ from splkit._estimator import parameters
 from splkit._estimator.base import Classifier, clone
 from splkit._estimator.inputs import as_matrix, as_weights
 from splkit._estimator.labels import UNLABELLED, as_labels, require_comparable
-from splkit._estimator.numerics import softmax
+from splkit._estimator.numerics import batches, softmax
 from splkit._estimator.sparse import Csr
 from splkit._jit.graphs import Graph
 from splkit._jit.threads import Team
@@ -23,7 +23,7 @@ from splkit.semi_supervised.survey import Member, Survey, as_graph
 
 Self = TypeVar("Self", bound="ManifoldClassifier")
 
-_ROWS_AT_ONCE = 2**14
+_CELLS_PER_ROW = 256  # For its neighbours, its images and its scores.
 _FREE_PARAMETERS = {"class_prior", "unlabeled", "out_of_sample", "verbose", "n_jobs"}
 _NEARLY_ALL = 0.9
 _LEAST_SPAN = 1e-145
@@ -219,7 +219,7 @@ class ManifoldClassifier(Classifier):
         return scores + self._calibration.offsets, self._calibration.slope
 
     def _unlearn(self, X: Matrix, team: Team) -> Matrix:
-        parts = (X[start : start + _ROWS_AT_ONCE] for start in range(0, len(X), _ROWS_AT_ONCE))
+        parts = (X[part] for part in batches(len(X), _CELLS_PER_ROW))
         manifolds = self._survey.manifolds
         return np.concatenate([self._committee.extend(part, manifolds, team) for part in parts])
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from splkit._estimator.numerics import batches
 from splkit._jit.threads import Team
 from splkit._jit.tiles import LINEAR, Kernel
 from splkit._typing import Matrix, Vector
@@ -15,7 +16,8 @@ from splkit.geometry.scaling import column_scales
 
 METRICS = ("auto", "euclidean", "cosine")
 
-_SAMPLED_ROWS, _CELLS_AT_ONCE = 3000, 2**17
+_SAMPLED_ROWS = 3000
+_CACHED_CELLS, _WIDE = 2**17, 2**12  # Wider rows still go 32 at a time, to fill the engine's tiles.
 _DENOISED_WIDTH, _WHITENED_WIDTH = 30, 100
 _WIDEST_TABLE = 100  # In columns that are not indicators.
 _LEAST_SPREAD = 0.03  # Whitening magnifies no axis by much more than its inverse.
@@ -62,9 +64,7 @@ class Lens:
 
 def in_parts(task: Callable[[slice], Any], shape: tuple[int, ...], team: Team) -> Any:
     """Stack the results for slices of a matrix's rows, each small enough to stay in cache."""
-    step = max(_CELLS_AT_ONCE // shape[1], 32)
-    parts = [slice(start, start + step) for start in range(0, shape[0], step)]
-    return np.concatenate(team.map(task, parts))
+    return np.concatenate(team.map(task, batches(shape[0], min(shape[1], _WIDE), _CACHED_CELLS)))
 
 
 def plain_lens(X: Matrix, scale: bool | str, metric: str) -> Lens:

@@ -10,6 +10,7 @@ from splkit._estimator import parameters
 from splkit._estimator.base import Classifier, only_if
 from splkit._estimator.inputs import as_features, as_weights, take_rows
 from splkit._estimator.labels import as_labels, encode, require_two_classes
+from splkit._estimator.numerics import batches
 from splkit._estimator.sparse import Features, is_scipy_sparse
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Labels, Matrix
@@ -298,12 +299,11 @@ class SVC(Classifier):
             features: Features = evaluate(self.kernel, samples, self.support_vectors_)
         else:
             features = self._new_features(X)
-        step = max(_DECISIONS_AT_ONCE // len(self.intercept_), 1)
+        parts = batches(len(features), len(self.intercept_), _DECISIONS_AT_ONCE)
         with self._team() as team:
-            if len(features) <= step:
+            if len(parts) == 1:
                 return task(features, team)
-            parts = (features[start : start + step] for start in range(0, len(features), step))
-            return np.concatenate([task(part, team) for part in parts])
+            return np.concatenate([task(features[part], team) for part in parts])
 
     def _scores(self, X: Features, team: Team) -> Matrix:
         decisions = self._expansion(X, team)
