@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from splkit._estimator.numerics import batches
 from splkit._jit.threads import Team
 from splkit._typing import Matrix, Vector
 from splkit.geometry.density import gaussians
@@ -67,10 +68,12 @@ def penalty_matrix(
 ) -> Matrix:
     """Return ``G``. Only its lower triangle is filled in."""
     size = gram.shape[1]
-    matrix = native * gram[:size]
-    for start in range(0, size, _PANEL):
-        rough = by_blocks(roughness, gram[:, start : start + _PANEL], team, np.float64)
-        matrix[start:, start : start + _PANEL] += gram[:, start:].T @ rough
+    matrix = np.zeros((size, size))
+    for panel in batches(size, 1, _PANEL):
+        rough = by_blocks(roughness, gram[:, panel], team, np.float64)
+        # By rows, so that fresh memory is touched a little at a time and Ctrl-C is heard.
+        done = slice(panel.stop)
+        matrix[panel, done] = rough.T @ gram[:, done] + native * gram[:size][panel, done]
     matrix.flat[:: size + 1] += ridge
     return matrix
 
@@ -79,7 +82,10 @@ def _factorise(matrix: Matrix, team: Team) -> Cholesky:
     """Gaussians that overlap are dependent to within rounding: add the least that mends that."""
     jitter = max(np.finfo(float).eps * np.abs(matrix.diagonal()).sum(), np.finfo(float).tiny)
     while True:
-        attempt = matrix.copy()
+        attempt = np.empty_like(matrix)
+        for rows in batches(*matrix.shape):
+            team.checkpoint()
+            attempt[rows] = matrix[rows]
         attempt.flat[:: len(matrix) + 1] += jitter
         try:
             return Cholesky(attempt, team)
