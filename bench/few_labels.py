@@ -235,7 +235,7 @@ def speed(options: argparse.Namespace) -> Iterable[Row]:
         return {
             "set": "{} {}x{}".format(name, *X.shape),
             "fit": seconds,
-            "relabel": timed(lambda: model.relabel(partial), runs=1),
+            "relabel": timed(lambda: model.relabel(partial), runs=3),
             "Spreading": theirs,
             "x": ratio(theirs, seconds),
         }
@@ -272,5 +272,6 @@ def warm_up() -> None:
 
 
 if __name__ == "__main__":
-    sections = (seen, unseen, many, priors, solvers, neighbors, speed, scaling)
+    # Once faiss has run, scikit-learn's search takes twice as long, so that section is last.
+    sections = (seen, unseen, many, priors, solvers, speed, scaling, neighbors)
     main(__doc__, {section.__name__: section for section in sections}, warm_up)

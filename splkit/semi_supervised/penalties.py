@@ -8,7 +8,7 @@ from splkit._jit.graphs import Graph
 from splkit._typing import Reals, Vector
 from splkit.semi_supervised.laplacian import Laplacian, sources
 
-_SHIFT = 3e-5
+_SHIFT, _MANY_NODES = 3e-5, 20_000
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,9 @@ class Bending:
     def on(cls, graph: Graph, mass: Vector) -> "Bending":
         """Build it for a graph with degrees ``mass``, rescaled to have mean 1."""
         graph, mass = graph._replace(weights=graph.weights / mass.mean()), mass / mass.mean()
-        return cls(Laplacian(graph, _SHIFT * mass), mass)
+        # A label is felt 1 / √shift edges away, and a larger graph is more edges across.
+        shift = _SHIFT * min(1, _MANY_NODES / len(mass))
+        return cls(Laplacian(graph, shift * mass), mass)
 
     def __call__(self, block: Reals) -> Reals:
         slopes = self.laplacian(block)

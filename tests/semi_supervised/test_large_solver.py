@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from splkit._jit.threads import Team
-from splkit.semi_supervised import LapRLSClassifier, MKDPDClassifier, limits
+from splkit.semi_supervised import LapRLSClassifier, MKDPDClassifier, limits, penalties
 from splkit.semi_supervised.laplacian import (
     Laplacian,
     by_blocks,
@@ -131,6 +131,13 @@ def test_many_rows_need_no_square_matrix(kind):
     tracemalloc.stop()
     assert peak < len(X) ** 2 * 8 / 5
     assert np.mean(model.transduction_ == y) > 0.99
+
+
+def test_labels_are_felt_further_across_a_larger_graph(monkeypatch):
+    X, y = moons(200_000, noise=0.08)
+    further = MKDPDClassifier().fit_predict(X, hide(y, 2))
+    monkeypatch.setattr(penalties, "_MANY_NODES", len(X))
+    assert np.mean(further == y) > np.mean(MKDPDClassifier().fit_predict(X, hide(y, 2)) == y) + 0.05
 
 
 @both
