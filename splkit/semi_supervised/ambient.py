@@ -42,8 +42,10 @@ class BroadSpace:
     def fit(self, problem: Problem, team: Team) -> AmbientScorer:
         """Return the function that minimises the squared error on the labels plus the penalty."""
         gram = self._basis(self._lens(self._points[problem.nodes], team), team)
-        weights, intercept, left_out = _solve((gram - self._mean) @ self._whitener, problem)
-        coefficients = weights.T @ self._whitener.T
+        # Not BLAS, whose threads can stall for a tenth of a second while ours hold the cores.
+        features = linear_map(self._whitener)(gram - self._mean, team)
+        weights, intercept, left_out = _solve(features, problem)
+        coefficients = np.einsum("jc,ij->ci", weights, self._whitener, order="C")
         function = replace(
             self._basis, coefficients=coefficients, intercept=intercept - coefficients @ self._mean
         )

@@ -12,6 +12,7 @@ from splkit.semi_supervised.survey import Member
 
 _SAMPLED_ROWS, _FEWEST_UNLABELLED = 1000, 30
 _ERRORS_DOUBT = 1.4
+_ONE_BLOCK = 16
 _LEAST_BLUR, _BLUR_POWER, _FADING_LABELS = 0.01, 1.5, 30
 _CUT_ROWS, _CUT_NEIGHBORS = 20_000, 10
 _THINNEST_CUT, _THICKER = 0.02, 1.5
@@ -79,8 +80,10 @@ def fit_committee(
     """Fit every member. A node that no label reaches takes the scores of the nearest that is."""
     centred = problem._replace(targets=problem.targets - 1 / problem.targets.shape[1])
     stand_ins = [manifold.nearest_reached(problem.nodes, team) for manifold in manifolds]
+    # With more labels each member can use the team itself, and would stall another's BLAS calls.
+    at_once = None if len(problem.nodes) <= _ONE_BLOCK else 1
     scorers = team.map(
-        lambda each: each.space.fit(centred, team).copying(stand_ins[each.view]), members
+        lambda each: each.space.fit(centred, team).copying(stand_ins[each.view]), members, at_once
     )
 
     errors = _count_errors([scorer.left_out for scorer in scorers], problem)
