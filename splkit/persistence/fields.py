@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from splkit._estimator import parameters
+from splkit._estimator.inputs import LARGEST
 from splkit._typing import Indexes, Mask, Matrix
 
 Record: TypeAlias = dict[str, Any]
 
-LARGEST = 1e150  # The product of two must not overflow.
 FINITE = sys.float_info.max
 _TYPE_CODES = {"bools": "?", "integers": np.typecodes["Integer"], "doubles": "d"}
 

@@ -7,9 +7,10 @@ from typing import Any, cast
 import numpy as np
 
 from splkit._estimator.base import Classifier
+from splkit._estimator.inputs import LARGEST
 from splkit._estimator.sparse import Csr
 from splkit._jit.tiles import LINEAR
-from splkit.persistence.fields import LARGEST, Fields, Record
+from splkit.persistence.fields import Fields, Record
 from splkit.persistence.geometry import (
     describe_kernel,
     describe_rows,

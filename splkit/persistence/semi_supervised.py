@@ -6,6 +6,7 @@ training row at distance zero from its own point on a processor that rounds diff
 
 import numpy as np
 
+from splkit._estimator.inputs import LARGEST
 from splkit._estimator.labels import UNLABELLED
 from splkit._estimator.sparse import Csr
 from splkit._jit.graphs import Graph
@@ -13,7 +14,7 @@ from splkit._jit.search import Neighbors
 from splkit._jit.threads import Team
 from splkit._typing import Matrix
 from splkit.geometry.neighbors import NeighborIndex
-from splkit.persistence.fields import FINITE, LARGEST, Fields, Record
+from splkit.persistence.fields import FINITE, Fields, Record
 from splkit.persistence.geometry import describe_rows, restore_sparse
 from splkit.persistence.scorers import describe_lens, describe_scorer, restore_lens, restore_scorer
 from splkit.semi_supervised import LapRLSClassifier, MKDPDClassifier

@@ -38,13 +38,13 @@ class BroadSpace:
         gram -= self._mean
         values, vectors = np.linalg.eigh(gram.T @ gram)
         self._whitener = vectors / (np.abs(values) + (_LEAST_EIGENVALUE * values[-1] or 1)) ** 0.25
+        # Not BLAS, whose threads can stall for a tenth of a second while ours hold the cores.
+        self._whiten = linear_map(self._whitener)
 
     def fit(self, problem: Problem, team: Team) -> AmbientScorer:
         """Return the function that minimises the squared error on the labels plus the penalty."""
         gram = self._basis(self._lens(self._points[problem.nodes], team), team)
-        # Not BLAS, whose threads can stall for a tenth of a second while ours hold the cores.
-        features = linear_map(self._whitener)(gram - self._mean, team)
-        weights, intercept, left_out = _solve(features, problem)
+        weights, intercept, left_out = _solve(self._whiten(gram - self._mean, team), problem)
         coefficients = np.einsum("jc,ij->ci", weights, self._whitener, order="C")
         function = replace(
             self._basis, coefficients=coefficients, intercept=intercept - coefficients @ self._mean
