@@ -3,14 +3,14 @@
 import contextlib
 import copy
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from splkit._estimator import parameters
 from splkit._estimator.calls import public_call
-from splkit._estimator.inputs import as_features, as_weights, column_names
+from splkit._estimator.inputs import as_features, as_weights, frame_names, require_width, text_names
 from splkit._estimator.labels import as_labels, require_comparable
 from splkit._estimator.sparse import Features
 from splkit._jit.threads import Team
@@ -158,10 +158,10 @@ class Classifier:
             self.__dict__ = before
             raise
 
-    def _remember_columns(self, X: Any, features: Features) -> None:
-        self.n_features_in_ = features.shape[1]
-        if (names := column_names(X)) is not None:
-            self.feature_names_in_ = names
+    def _remember_columns(self, width: int, names: Sequence[Any] | None) -> None:
+        self.n_features_in_ = width
+        if (texts := text_names(names)) is not None:
+            self.feature_names_in_ = texts
 
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
@@ -170,15 +170,11 @@ class Classifier:
     def _new_features(self, X: Any) -> Features:
         """Validate rows to predict against the columns that were fitted."""
         self._require_fitted()
-        names = list(getattr(X, "columns", ()))
+        names = frame_names(X)
         if hasattr(self, "feature_names_in_") and any(isinstance(name, str) for name in names):
             _check_names(self.feature_names_in_.tolist(), list(map(str, names)))
         features = as_features(X)
-        if features.shape[1] != self.n_features_in_:
-            raise ValueError(
-                f"X has {features.shape[1]} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input."
-            )
+        require_width(features.shape[1], self.n_features_in_, type(self).__name__)
         return features
 
 

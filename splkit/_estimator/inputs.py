@@ -1,7 +1,9 @@
 """Turn the arrays that users hold into the ones that inner code trusts, or say what is wrong."""
 
+import contextlib
 import reprlib
 import sys
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,8 @@ LARGEST = 1e150  # Squared distances must not overflow.
 HEAVIEST = 1e50  # Weights are summed, divided by one another and multiplied by C.
 _NARROW = 512  # Up to this many columns, sparse input is cheap to hold densely.
 _WIDEST = 2**31 - 1  # Compiled code numbers the columns in 32 bits.
+_NOT_NUMBERS = (str, bytes, np.datetime64, np.timedelta64)  # Though NumPy would convert them.
+_TIMES = "holds dates or durations. Convert them to numbers first."
 
 
 def as_features(X: Any, name: str = "X") -> Features:
@@ -20,24 +24,29 @@ def as_features(X: Any, name: str = "X") -> Features:
 
     The result may share memory with ``X``, so nothing may write to it.
     """
-    features: Features
-    if is_scipy_sparse(X):
-        _check_shape(X.shape, name)
-        _refuse_complex(X, name)
-        if X.shape[1] > _WIDEST:
-            raise ValueError(f"{name} has {X.shape[1]:,} columns, but the most is {_WIDEST:,}.")
-        features = Csr.from_scipy(X)
-        features = densified(features) if features.width <= _NARROW else features
-    else:
-        features = as_floats(X, name)
-        _check_shape(features.shape, name)
+    features = as_sparse(X, name) if is_scipy_sparse(X) else as_floats(X, name)
+    require_shape(features.shape, name)
     _check_finite(features, X, name)
     return features
 
 
+def as_sparse(X: Any, name: str = "X") -> Features:
+    """Return a copy of a SciPy matrix: a ``Csr`` if it is wide, and otherwise an array."""
+    require_shape(X.shape, name)
+    _refuse_complex(X, name)
+    if X.shape[1] > _WIDEST:
+        raise ValueError(f"{name} has {X.shape[1]:,} columns, but the most is {_WIDEST:,}.")
+    features = Csr.from_scipy(X)
+    return densified(features) if features.width <= _NARROW else features
+
+
 def as_matrix(X: Any, name: str = "X") -> Matrix:
     """Like ``as_features``, for code that needs an array."""
-    features = as_features(X, name)
+    return require_dense(as_features(X, name), name)
+
+
+def require_dense(features: Features, name: str = "X") -> Matrix:
+    """Refuse features that are sparse and wide."""
     if isinstance(features, Csr):
         raise TypeError(
             f"{name} is sparse with {features.width} columns, and sparse input is only supported "
@@ -46,16 +55,30 @@ def as_matrix(X: Any, name: str = "X") -> Matrix:
     return features
 
 
-def as_floats(values: Any, name: str) -> Matrix:
-    """Return an array of any shape in the one form that the kernels are compiled for."""
-    if np.ma.is_masked(values):
-        raise ValueError(f"{name} has masked values. Fill or drop them.")
+def as_array(values: Any, name: str) -> Any:
+    """Return an array of any shape and of any dtype but a complex one."""
     try:
         array = np.asarray(values)
     except ValueError as error:
-        raise ValueError(f"The rows of {name} differ in length.") from error
+        raise ValueError(f"The rows of {name} differ in length, or hold nested values.") from error
+    if array.dtype.kind in "USm" and isinstance(values, list | tuple):
+        array = np.array(values, dtype=object)  # NumPy has converted the numbers among these.
     _refuse_complex(array, name)
-    _refuse_times(array, values, name)
+    return array
+
+
+def as_floats(values: Any, name: str) -> Matrix:
+    """Return an array of any shape in the one form that the kernels are compiled for."""
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked values. Fill or drop them.")
+    _refuse_timed_columns(values, name)
+    array = as_array(values, name)
+    if array.dtype.kind in "Mm":
+        raise TypeError(f"{name} {_TIMES}")
+    if array.dtype.kind not in "biuf" and any(
+        issubclass(each, _NOT_NUMBERS) for each in set(map(type, array.flat))
+    ):
+        raise ValueError(_first_non_number(array, values, name))
     try:
         with np.errstate(over="ignore", under="ignore"):  # A long double may not fit.
             floats = array.astype(np.float64, order="C", copy=False)
@@ -97,25 +120,55 @@ def require_non_negative(values: Vector, name: str) -> None:
         )
 
 
+def is_tame(values: Matrix) -> bool:
+    """Say whether no value is NaN, infinite or too large to square."""
+    return not values.size or bool(values.min() > -LARGEST and values.max() < LARGEST)
+
+
+def library(X: Any) -> str:
+    """Return "pandas", "polars" or "pyarrow" for their tables and series, and otherwise ""."""
+    modules = (each.__module__.partition(".")[0] for each in type(X).__mro__)
+    return next((name for name in modules if name in ("pandas", "polars", "pyarrow")), "")
+
+
 def take_rows(X: Any, rows: Indexes) -> Any:
-    """Return rows by position from an array, a CSR matrix or a data frame, in the same form."""
-    return getattr(X, "iloc", X)[rows]
+    """Return a copy of some rows, by position, in the form that ``X`` has."""
+    if is_scipy_sparse(X):
+        return X.tocsr()[rows]
+    if isinstance(X, Mapping):
+        return {name: take_rows(column, rows) for name, column in X.items()}
+    if isinstance(X, Sequence):
+        return [X[row] for row in rows]
+    return X.take(rows) if library(X) == "pyarrow" else getattr(X, "iloc", X)[rows]
 
 
-def column_names(X: Any) -> Labels | None:
-    """Return a data frame's column names, if all of them are text."""
-    names = list(getattr(X, "columns", ()))
+def frame_names(X: Any) -> list[Any]:
+    """Return a data frame's column names, of whatever type. An array has none."""
+    return list(getattr(X, "column_names" if library(X) == "pyarrow" else "columns", ()))
+
+
+def text_names(names: Sequence[Any] | None) -> Labels | None:
+    """Return names as scikit-learn keeps them, which it does only if all of them are text."""
     textual = names and all(isinstance(name, str) for name in names)
     return np.array(names, dtype=object) if textual else None
 
 
 def name_column(X: Any, column: int) -> str:
     """Refer to a column as its owner would."""
-    names = column_names(X)
-    return f"column {column}" if names is None else f"column {names[column]!r}"
+    names = frame_names(X)
+    return f"column {names[column]!r}" if names else f"column {column}"
 
 
-def _check_shape(shape: tuple[int, ...], name: str) -> None:
+def require_width(width: int, fitted: int, owner: str) -> None:
+    """Refuse rows of the wrong width, in the words that scikit-learn's checks expect."""
+    if width != fitted:
+        raise ValueError(
+            f"X has {width} features, but {owner} is expecting {fitted} features as input."
+        )
+
+
+def require_shape(shape: tuple[int, ...], name: str = "X") -> None:
+    """Refuse what is not a matrix of at least one row and one column."""
     if len(shape) != 2:
         raise ValueError(
             f"{name} must be 2-D, with a row per sample, but has shape {shape}. Reshape your data: "
@@ -133,23 +186,20 @@ def _refuse_complex(array: Any, name: str) -> None:
         raise ValueError(f"Complex data not supported: {name} must hold real numbers.")
 
 
-def _refuse_times(array: Any, given: Any, name: str) -> None:
-    advice = "holds dates or durations. Convert them to numbers first."
-    # Beside numbers, Polars hands times over as counts of whatever unit they happen to have.
-    for column, dtype in enumerate(given.dtypes if _is_polars_frame(given) else ()):
-        if dtype.is_temporal():
-            raise TypeError(f"In {name}, {name_column(given, column)} {advice}")
-    if array.dtype.kind in "Mm":
-        raise TypeError(f"{name} {advice}")
-
-
-def _is_polars_frame(values: Any) -> bool:
-    return isinstance(values, getattr(sys.modules.get("polars"), "DataFrame", ()))
+def _refuse_timed_columns(X: Any, name: str) -> None:
+    """Beside numbers, Polars and Arrow hand times over as counts of whatever unit they have."""
+    owner, timed = library(X), []
+    if owner == "pyarrow" and hasattr(X, "schema"):
+        timed = list(map(sys.modules[owner].types.is_temporal, X.schema.types))
+    elif owner == "polars" and hasattr(X, "to_series"):
+        timed = [dtype.is_temporal() for dtype in X.dtypes]
+    if any(timed):
+        raise TypeError(f"In {name}, {name_column(X, timed.index(True))} {_TIMES}")
 
 
 def _check_finite(features: Features, given: Any, name: str) -> None:
     values = features.values if isinstance(features, Csr) else features.ravel()
-    if not values.size or (values.min() > -LARGEST and values.max() < LARGEST):
+    if is_tame(values):
         return
     first = int(np.argmin(np.abs(values) < LARGEST))
     if isinstance(features, Csr):
@@ -169,13 +219,12 @@ def _check_finite(features: Features, given: Any, name: str) -> None:
 
 def _first_non_number(array: Any, given: Any, name: str) -> str:
     for position, value in np.ndenumerate(array.astype(object)):
-        try:
-            float(np.nan if value is None else value)
-        except (TypeError, ValueError):
-            place = (
-                f"row {position[0]}, {name_column(given, position[1])} of "
-                if array.ndim == 2
-                else ""
-            )
-            return f"{name} must be numeric, but {place}{name} holds {reprlib.repr(value)}."
+        with contextlib.suppress(TypeError, ValueError, OverflowError):
+            if not isinstance(value, _NOT_NUMBERS):
+                float(np.nan if value is None else value)
+                continue
+        place = (
+            f"row {position[0]}, {name_column(given, position[1])} of " if array.ndim == 2 else ""
+        )
+        return f"{name} must be numeric, but {place}{name} holds {reprlib.repr(value)}."
     return f"{name} must be numeric."

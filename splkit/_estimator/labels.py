@@ -119,9 +119,10 @@ def _unconverted(y: Any) -> Labels:
         # NumPy turns a list's -1 or NaN into text when it sits among class names.
         objects = np.asarray(y, dtype=object)
         return labels if all(isinstance(each, str | bytes) for each in objects.flat) else objects
-    if labels.dtype.kind == "f" and hasattr(y, "to_list") and np.isnan(labels).any():
+    to_list = getattr(y, "to_list", None) or getattr(y, "to_pylist", None)
+    if labels.dtype.kind == "f" and to_list and np.isnan(labels).any():
         # A series turns its integers into floats to make room for NaN.
-        return np.array(y.to_list(), dtype=object)
+        return np.array(to_list(), dtype=object)
     return labels
 
 

@@ -13,10 +13,10 @@ import numpy as np
 from splkit._estimator import parameters
 from splkit._estimator.base import clone, require_classifier
 from splkit._estimator.folds import stratified_folds
-from splkit._estimator.inputs import take_rows
+from splkit._estimator.inputs import as_array, take_rows
 from splkit._estimator.labels import as_labels, encode, is_missing, sort_classes
-from splkit._estimator.sparse import is_scipy_sparse
 from splkit._typing import Indexes, Matrix, Vector
+from splkit.data.tables import read_table
 from splkit.datasets import Fold, KeelData
 from splkit.evaluation import ranking
 from splkit.evaluation.metrics import accuracy, f_measure, g_mean, minority
@@ -175,10 +175,10 @@ def _folds(data: Any, cv: int, random: np.random.Generator) -> list[Callable[[],
     if not isinstance(data, Sequence) or len(data) != 2:
         raise ValueError("It must be (X, y), or a list of (X_train, y_train, X_test, y_test).")
     X, y = data
-    X = X.tocsr() if is_scipy_sparse(X) else X if hasattr(X, "shape") else np.asarray(X)
-    if not X.shape:
+    X = X if isinstance(X, Mapping) or hasattr(X, "shape") else as_array(X, "X")
+    if not (shape := read_table(X).shape if isinstance(X, Mapping) else X.shape):
         raise ValueError(f"X must have a row per sample; got {X!r}.")
-    labels = as_labels(y, X.shape[0])
+    labels = as_labels(y, shape[0])
     if cv > len(labels):
         raise ValueError(f"It has {len(labels)} rows, too few for cv={cv}.")
     folds = stratified_folds(encode(labels)[1], cv, random)

@@ -8,6 +8,8 @@ import numpy as np
 from splkit._estimator import parameters
 from splkit._estimator.base import Classifier
 from splkit._typing import Labels
+from splkit.data.base import TableClassifier
+from splkit.data.transformer import Transformer
 from splkit.persistence import self_paced, semi_supervised, svm
 from splkit.persistence.fields import Fields, Record
 from splkit.persistence.values import describe_value, refusal, restore_value
@@ -45,6 +47,8 @@ def restore_model(fields: Fields) -> Classifier:
         is_text = isinstance(names, list) and all(isinstance(name, str) for name in names)
         fields.require(is_text and len(names) == width, "feature_names", f"list {width} names")
         model.feature_names_in_ = np.array(names, dtype=object)
+    if isinstance(model, TableClassifier):
+        model._transformer = Transformer.identity(width, names)
     _KINDS[type(model)].restore(model, fields)
     return model
 

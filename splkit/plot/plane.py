@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from splkit._estimator import parameters
-from splkit._estimator.inputs import as_matrix, column_names
+from splkit._estimator.inputs import as_matrix, frame_names, text_names
 from splkit._estimator.labels import UNLABELLED, as_labels, is_missing
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Matrix, Vector
+from splkit.data.frames import conform
 from splkit.plot.canvas import (
     GREY,
     INK,
@@ -86,6 +87,8 @@ def kernel_widths(
     if model.metric == "cosine":
         raise ValueError("With metric='cosine' a width is an angle, which no circle can show.")
     points = _training_points(X, len(model.transduction_))
+    if model._transformer.sources is not None:
+        raise ValueError("This picture needs a model of two numeric columns without gaps.")
     sigma = np.broadcast_to(model.sigma_, len(points))
     lens = model._survey.manifolds[0].lens
 
@@ -141,7 +144,7 @@ def _draw_surface(model: Any, X: Any, y: Any, ax: Axes | None, *overlays: Entry)
     keys = [(name, look | {"linestyle": "none"}) for name, look in entries]
     legend(ax, keys, handletextpad=0.2, columnspacing=0.6)
     ax.set(xlim=across[[0, -1]], ylim=up[[0, -1]])
-    if (names := column_names(X)) is not None:
+    if (names := text_names(frame_names(X))) is not None:
         ax.set_xlabel(names[0], **VERBATIM)
         ax.set_ylabel(names[1], **VERBATIM)
     return ax
@@ -163,7 +166,7 @@ def _predict_grid(model: Any, X: Any, across: Vector, up: Vector) -> Any:
     if hasattr(model, "out_of_sample"):  # The other ways would learn from the grid itself.
         model = copy.copy(model).set_params(out_of_sample="unlearn")
     grid = np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2)
-    rows = type(X)(grid, columns=X.columns) if hasattr(X, "iloc") else grid
+    rows = type(X)(grid, columns=X.columns) if hasattr(X, "iloc") else conform(grid, X)
     return np.reshape(model.predict(rows), (len(up), len(across)))
 
 

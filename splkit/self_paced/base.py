@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from splkit._estimator import parameters
-from splkit._estimator.base import Classifier
-from splkit._estimator.inputs import as_features, as_weights
+from splkit._estimator.inputs import as_weights
 from splkit._estimator.labels import as_labels, encode, require_two_classes
 from splkit._estimator.numerics import batches
 from splkit._estimator.sparse import Features
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Labels, Matrix, Vector
+from splkit.data.base import TableClassifier
+from splkit.data.tables import read_table
 from splkit.exceptions import ConvergenceWarning
 from splkit.self_paced import regularizers
 from splkit.self_paced.held_out import Training, observations
@@ -28,7 +29,7 @@ from splkit.svm.settings import resolve_class_weight, resolve_cost
 MOST_STAGES = 1000  # The second level is refitted for each, over all before it.
 
 
-class SelfPaced(Classifier):
+class SelfPaced(TableClassifier):
     """The base of ``SPLClassifier`` and ``ESPLClassifier``, which document its parameters.
 
     Inside, class codes number only the classes that have weight.
@@ -54,10 +55,9 @@ class SelfPaced(Classifier):
     def _prepare(self, X: Any, y: Any, sample_weight: Any, team: Team) -> Training:
         if self.scaling is not None:
             parameters.choice("scaling", self.scaling, SCALINGS)
-        features = as_features(X)
-        self._remember_columns(X, features)
-        self.classes_, codes = encode(as_labels(y, len(features)))
-        weights = as_weights(sample_weight, len(features))
+        table = read_table(X)
+        self.classes_, codes = encode(as_labels(y, len(table)))
+        weights = as_weights(sample_weight, len(table))
         asked = self.estimator.class_weight if is_native(self.estimator) else None
         class_weight = resolve_class_weight(asked, self.classes_, codes, weights)
         weights = weights * (class_weight[codes] > 0)
@@ -65,6 +65,7 @@ class SelfPaced(Classifier):
         self._weighted_classes = np.flatnonzero(has_weight)
         codes = np.where(has_weight, np.cumsum(has_weight) - 1, -1)[codes]
 
+        features = self._fit_features(table, np.flatnonzero(weights))
         distinct, leaders = observations(features, np.flatnonzero(weights), codes)
         index, mass = distinct.index, distinct.total(weights)
         self._scaler = fit_scaler(self.scaling, features, index, mass)
@@ -100,10 +101,10 @@ class SelfPaced(Classifier):
             self._report(f"stage {number}: {len(self.stages_[-1].selected):,} rows selected")
         return run
 
-    def _keep(self, run: Run, X: Any) -> None:
-        """Keep a run's stages, with a warning if any did not converge on the user's ``X``."""
+    def _keep(self, run: Run) -> None:
+        """Keep a run's stages, with a warning if any did not converge."""
         self._models = run.models()
-        if isinstance(run, SvmRun) and (complaint := run.complaint(X)):
+        if isinstance(run, SvmRun) and (complaint := run.complaint(self._transformer.name_source)):
             warnings.warn(ConvergenceWarning(complaint), stacklevel=3)
 
     def _scaled(self, X: Features) -> Features:

@@ -150,7 +150,7 @@ class ESPLClassifier(SelfPaced):
             jobs: list[Any] = [functools.partial(self._run, learner, pace, training)]
             jobs += [functools.partial(hold_out, fold) for fold in range(len(splits))]
             run, *held_out = training.together(learner, jobs)
-            self._keep(run, X)
+            self._keep(run)
 
             self._report("stacking the stages")
             sample, scores = training.sample, self._fair_scores(training, splits, held_out)

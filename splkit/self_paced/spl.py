@@ -50,7 +50,7 @@ class SPLClassifier(SelfPaced):
         pace = self._schedule(parameters.number("balance", self.balance, 0, 1))
         with self._fitting() as team:
             training = self._prepare(X, y, sample_weight, team)
-            self._keep(self._run(self._learner(training, pace), pace, training), X)
+            self._keep(self._run(self._learner(training, pace), pace, training))
             self._last = self._models.blend(np.eye(len(self.stages_))[-1])
         return self
 

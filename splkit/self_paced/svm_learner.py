@@ -1,5 +1,6 @@
 """splkit's SVM as the base learner: stages share their duals, and blend into one expansion."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
@@ -68,12 +69,12 @@ class SvmRun:
         self._solutions.append(solution)
         return margins.min(axis=0)
 
-    def complaint(self, given: Any) -> str | None:
-        """Explain the worst stage, if any did not converge. ``given`` is the user's ``X``."""
+    def complaint(self, name: Callable[[int], str]) -> str | None:
+        """Explain the worst stage, if any did not converge. ``name`` refers to a column."""
         solver, worst = self._learner.solver, max(self._solutions, key=lambda each: each.gaps.max())
         if worst.gaps.max() <= solver.tol:
             return None
-        return explain(solver, self._problem, worst, self._sample.X, given)
+        return explain(solver, self._problem, worst, self._sample.X, name)
 
     def models(self) -> "SvmModels":
         coefficients = np.array([solution.coefficients for solution in self._solutions])

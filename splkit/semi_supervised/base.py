@@ -5,14 +5,14 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 
 from splkit._estimator import parameters
-from splkit._estimator.base import Classifier, clone
-from splkit._estimator.inputs import as_matrix, as_weights
+from splkit._estimator.base import clone
+from splkit._estimator.inputs import as_weights, require_dense
 from splkit._estimator.labels import UNLABELLED, as_labels, require_comparable
 from splkit._estimator.numerics import batches, softmax
-from splkit._estimator.sparse import Csr
 from splkit._jit.graphs import Graph
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Labels, Matrix, Vector
+from splkit.data.base import TableClassifier
 from splkit.geometry.distinct import distinct_rows
 from splkit.semi_supervised import limits
 from splkit.semi_supervised.calibration import Calibration, calibrate
@@ -34,7 +34,7 @@ def is_auto(value: Any) -> bool:
     return isinstance(value, str) and value == "auto"
 
 
-class ManifoldClassifier(Classifier):
+class ManifoldClassifier(TableClassifier):
     """Least squares on the labelled rows, under a penalty that all the rows shape."""
 
     _WAYS_OUT_OF_SAMPLE: ClassVar[tuple[str, ...]]
@@ -56,8 +56,7 @@ class ManifoldClassifier(Classifier):
         """
         self._check_parameters()
         with self._fitting() as team:
-            features = as_matrix(X)
-            self._remember_columns(X, features)
+            features = require_dense(self._fit_features(X))
             classes, codes = encode_partial(as_labels(y, len(features)), self.unlabeled)
             prior = self._given_prior(classes)
             self._survey = self._survey_rows(features, graph, team)
@@ -204,9 +203,7 @@ class ManifoldClassifier(Classifier):
 
     def _scores(self, X: Any) -> tuple[Matrix, float]:
         """Return the scores of new rows, and the slope that makes them logits."""
-        rows = self._new_features(X)
-        if isinstance(rows, Csr):
-            rows = as_matrix(X)
+        rows = require_dense(self._new_features(X))
         way = parameters.choice("out_of_sample", self.out_of_sample, self._WAYS_OUT_OF_SAMPLE)
         if way != "unlearn":
             self._require_same_settings()

@@ -1,10 +1,9 @@
 """Say why a fit stopped short of its tolerance."""
 
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
-from splkit._estimator.inputs import name_column
 from splkit._estimator.sparse import Features
 from splkit._jit.layout import TABLE
 from splkit._jit.tiles import LINEAR, RBF
@@ -16,14 +15,16 @@ _LARGE_COLUMN = 30.0
 _FINEST_TOL = 1e-10
 
 
-def explain(solver: Solver, problem: Problem, solution: Solution, X: Features, given: Any) -> str:
-    """Describe an unconverged solution of ``X``, which the user passed as ``given``."""
+def explain(
+    solver: Solver, problem: Problem, solution: Solution, X: Features, name: Callable[[int], str]
+) -> str:
+    """Describe an unconverged solution of ``X``. ``name`` refers to a column as the user would."""
     worst = solution.gaps.argmax()
     outcome = (
         f"The solver stopped after {solution.steps[worst]:,} steps with a KKT gap of "
         f"{solution.gaps[worst]:.3g}, above tol={solver.tol:g}."
     )
-    causes = [_scaling(solver, problem, X, given)]
+    causes = [_scaling(solver, problem, X, name)]
     if solution.steps[worst] >= solver.max_iter >= 0:
         causes.append(f"It reached max_iter={solver.max_iter}: raise that, or set it to -1.")
     elif solver.tol < _FINEST_TOL:
@@ -36,7 +37,7 @@ def explain(solver: Solver, problem: Problem, solution: Solution, X: Features, g
     return " ".join([outcome, *filter(None, causes)])
 
 
-def _scaling(solver: Solver, problem: Problem, X: Features, given: Any) -> str:
+def _scaling(solver: Solver, problem: Problem, X: Features, name: Callable[[int], str]) -> str:
     kind = solver.gram.kernel.kind
     if kind == RBF:
         return ""
@@ -55,7 +56,7 @@ def _scaling(solver: Solver, problem: Problem, X: Features, given: Any) -> str:
     if sizes[column] < _LARGE_COLUMN:
         return ""
     return (
-        f"The likely cause is badly scaled {name_column(given, column)}, whose mean is "
+        f"The likely cause is badly scaled {name(column)}, whose mean is "
         f"{mean[column]:.3g} and standard deviation {variance[column] ** 0.5:.3g}: "
         "standardise the features."
     )

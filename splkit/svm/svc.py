@@ -8,7 +8,7 @@ import numpy as np
 
 from splkit._estimator import parameters
 from splkit._estimator.base import Classifier, only_if
-from splkit._estimator.inputs import as_features, as_weights, take_rows
+from splkit._estimator.inputs import as_features, as_weights, frame_names, name_column, take_rows
 from splkit._estimator.labels import as_labels, encode, require_two_classes
 from splkit._estimator.numerics import batches
 from splkit._estimator.sparse import Features, is_scipy_sparse
@@ -172,7 +172,9 @@ class SVC(Classifier):
                 f"{len(self.support_):,} support vectors after {self.n_iter_.sum():,} steps"
             )
             if self.fit_status_:
-                message = explain(solver, problem, solution, features, X)
+                message = explain(
+                    solver, problem, solution, features, lambda at: name_column(X, at)
+                )
                 warnings.warn(ConvergenceWarning(message), stacklevel=2)
         return self
 
@@ -237,10 +239,10 @@ class SVC(Classifier):
         if callable(self.kernel):
             samples = as_samples(X)
             if is_numeric(samples):
-                self._remember_columns(X, as_features(X))
+                self._remember_columns(as_features(X).shape[1], frame_names(X))
             return samples, evaluate(self.kernel, samples, samples)
         features = as_features(X) if is_built_in(self.kernel) else as_precomputed(X)
-        self._remember_columns(X, features)
+        self._remember_columns(features.shape[1], frame_names(X))
         return X.tocsr() if is_scipy_sparse(X) else features, features
 
     def _merge(self, features: Features, kept: Indexes, codes: Indexes) -> Distinct:

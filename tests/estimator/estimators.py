@@ -5,9 +5,11 @@ from splkit import SVC, ESPLClassifier, LapRLSClassifier, MKDPDClassifier, SPLCl
 
 SUPERVISED = [SVC, SPLClassifier, ESPLClassifier]
 ALL = [*SUPERVISED, LapRLSClassifier, MKDPDClassifier]
+TABULAR = ALL[1:]
 
 each_estimator = pytest.mark.parametrize("kind", ALL)
 each_supervised = pytest.mark.parametrize("kind", SUPERVISED)
+each_tabular = pytest.mark.parametrize("kind", TABULAR)
 
 
 def labels_for(kind, y):

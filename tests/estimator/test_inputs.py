@@ -9,10 +9,12 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 
+from splkit import SVC
 from splkit.exceptions import NotFittedError
 from tests.estimator.estimators import SUPERVISED, each_estimator, each_supervised
 from tests.strategies import blobs
@@ -21,6 +23,7 @@ X, y = blobs(60, 3)
 X = (4 * X).round()
 FRAME = pd.DataFrame(X, columns=["age", "mass", "height"])
 POLARS = pl.DataFrame(X, list(FRAME))
+ARROW = pa.table(list(X.T), list(FRAME))
 NAMES = np.array(["no", "yes"])[y].tolist()
 
 
@@ -59,10 +62,11 @@ FORMS = {
     "unaligned": unaligned,
     "long double": lambda X: X.astype(np.longdouble),
     "pandas": pd.DataFrame,
-    "categorical pandas": lambda X: pd.DataFrame(X).astype("category"),
     "mixed pandas": lambda X: pd.DataFrame(X).astype({0: "Float32", 1: "Sparse[int]", 2: "int8"}),
     "Polars": pl.DataFrame,
     "mixed Polars": lambda X: POLARS.cast({"age": pl.Int8, "mass": pl.Decimal(9, 1)}),
+    "Arrow": lambda X: ARROW,
+    "Arrow batch": lambda X: ARROW.to_batches()[0],
     "nullable pandas": lambda X: pd.DataFrame(X).astype("Int64"),
     "sparse": sp.csc_array,
     "sparse integers": lambda X: sp.coo_matrix(X.astype(np.int16)),
@@ -95,6 +99,8 @@ def test_any_form_of_the_same_numbers_gives_the_same_model(kind, form):
         pl.Series(NAMES),
         pl.Series(NAMES, dtype=pl.Categorical),
         pl.Series(y, dtype=pl.UInt8),
+        pa.array(NAMES).dictionary_encode(),
+        pa.chunked_array([y[:9], y[9:]]),
     ],
     ids=lambda labels: f"{type(labels).__name__} of {getattr(labels, 'dtype', 'int')}",
 )
@@ -104,7 +110,9 @@ def test_labels_come_back_as_they_were_given(kind, labels):
 
 
 @each_estimator
-@pytest.mark.parametrize("series", [functools.partial(pd.Series, dtype="Int64"), pl.Series])
+@pytest.mark.parametrize(
+    "series", [functools.partial(pd.Series, dtype="Int64"), pl.Series, pa.array]
+)
 def test_nullable_integer_labels_stay_integers(kind, series):
     labels = (y + 2**60).tolist()
     if kind not in SUPERVISED:
@@ -113,7 +121,9 @@ def test_nullable_integer_labels_stay_integers(kind, series):
 
 
 @each_supervised
-@pytest.mark.parametrize("form", [list, read_only, memory_mapped, pd.Series, pl.Series, np.int8])
+@pytest.mark.parametrize(
+    "form", [list, read_only, memory_mapped, pd.Series, pl.Series, pa.array, np.int8]
+)
 def test_any_form_of_the_same_weights_gives_the_same_model(kind, form):
     weights = np.arange(60.0) % 4
     models = (kind().fit(X, y, each) for each in (weights, form(weights)))
@@ -148,23 +158,9 @@ def test_the_callers_arrays_are_neither_changed_nor_kept(kind):
 @pytest.mark.parametrize(
     ("rows", "labels", "cause"),
     [
-        (with_cell(X, (5, 1), np.nan), y, "NaN at row 5, column 1"),
-        (with_cell(X, (5, 2), -np.inf), y, "infinity at row 5, column 2"),
-        (with_cell(X, (5, 2), 1e200), y, "too large to square"),
-        (FRAME.assign(mass="heavy"), y, "column 'mass' of X holds 'heavy'"),
-        (FRAME.astype("Int64").mask(X[0, 0] == FRAME), y, "row 0, column 'age'"),
-        (FRAME.assign(age=pd.Timestamp(0)), y, "column 'age'"),
-        (FRAME.assign(mass=pd.Categorical(NAMES)), y, "column 'mass' of X holds 'no'"),
-        (POLARS.with_columns(mass=pl.lit("heavy")), y, "column 'mass' of X holds 'heavy'"),
-        (POLARS.with_columns(mass=pl.Series(NAMES, dtype=pl.Categorical)), y, "'mass' of X holds"),
-        (POLARS.with_columns(mass=pl.col("mass").shift(-1)), y, "row 59, column 'mass'"),
-        (POLARS.with_columns(age=datetime.date(2000, 1, 1)), y, "column 'age'"),
-        (POLARS.with_columns(age=datetime.datetime(2000, 1, 1)), y, "column 'age'"),
-        (POLARS.with_columns(age=datetime.timedelta(1)), y, "column 'age'"),
         (POLARS.lazy(), y, "LazyFrame"),
-        (with_cell(X, (5, 1), 10**400), y, "too large"),
-        (np.ma.masked_greater(X, 0), y, "masked"),
-        (X.astype("m8[s]"), y, "durations"),
+        (FRAME.assign(mass=[[1]] * 60), y, "column 'mass'"),
+        (with_cell(X + 0.5, (5, 1), "?"), y, r"column 1 .* '\?'"),
         (sp.csr_array((60, 2**32)), y, "4,294,967,296 columns"),
         (X + 1j, y, "Complex"),
         (X[:, 0], y, "must be 2-D"),
@@ -188,6 +184,46 @@ def test_bad_data_is_named_and_leaves_the_last_fit_alone(kind, rows, labels, cau
     with pytest.raises((ValueError, TypeError), match=cause):
         model.fit(rows, labels)
     assert_array_equal(model.decision_function(X), scores)
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        (with_cell(X, (5, 1), np.nan), "NaN at row 5, column 1"),
+        (with_cell(X, (5, 2), -np.inf), "infinity at row 5, column 2"),
+        (with_cell(X, (5, 2), 1e200), "too large to square"),
+        (FRAME.assign(mass="heavy"), "column 'mass' of X holds 'heavy'"),
+        (FRAME.astype("Int64").mask(X[0, 0] == FRAME), "row 0, column 'age'"),
+        (FRAME.assign(age=pd.Timestamp(0)), "column 'age'"),
+        (FRAME.assign(mass=pd.Categorical(NAMES)), "column 'mass' of X holds 'no'"),
+        (POLARS.with_columns(mass=pl.lit("heavy")), "column 'mass' of X holds 'heavy'"),
+        (POLARS.with_columns(mass=pl.Series(NAMES, dtype=pl.Categorical)), "'mass' of X holds"),
+        (POLARS.with_columns(mass=pl.col("mass").shift(-1)), "row 59, column 'mass'"),
+        (POLARS.with_columns(age=datetime.date(2000, 1, 1)), "column 'age'"),
+        (POLARS.with_columns(age=datetime.datetime(2000, 1, 1)), "column 'age'"),
+        (POLARS.with_columns(age=datetime.timedelta(1)), "column 'age'"),
+        (with_cell(X, (5, 1), 10**400), "too large"),
+        (np.ma.masked_greater(X, 0), "masked"),
+        (X.astype("m8[s]"), "durations"),
+        (FRAME.assign(mass="02139"), "column 'mass' of X holds '02139'"),
+        (POLARS.with_columns(mass=pl.lit("02139")), "column 'mass' of X holds '02139'"),
+        (ARROW.set_column(1, "mass", [["02139"] * 60]), "column 'mass' of X holds '02139'"),
+        (ARROW.set_column(0, "age", [y.astype("m8[s]")]), "column 'age' holds dates"),
+        (ARROW.set_column(1, "mass", [[None, *X[1:, 1]]]), "row 0, column 'mass'"),
+        (with_cell(X, (5, 1), "7").tolist(), "row 5, column 1 of X holds '7'"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_svc_names_what_is_not_a_number(rows, cause):
+    with pytest.raises((ValueError, TypeError), match=cause):
+        SVC().fit(rows, y)
+    with pytest.raises((ValueError, TypeError), match=cause):
+        SVC().fit(X, y).predict(rows)
+
+
+def test_svc_reads_a_categorical_of_numbers_as_numbers():
+    scores = (SVC().fit(rows, y).decision_function(X) for rows in (X, FRAME.astype("category")))
+    assert_array_equal(*scores)
 
 
 @each_supervised
@@ -227,7 +263,7 @@ def test_a_missing_label_is_named(kind, missing):
 
 
 @each_estimator
-@pytest.mark.parametrize("frame", [FRAME, POLARS], ids=["pandas", "Polars"])
+@pytest.mark.parametrize("frame", [FRAME, POLARS, ARROW], ids=["pandas", "Polars", "Arrow"])
 def test_predict_checks_that_it_is_fitted_and_the_columns(kind, frame):
     with pytest.raises(NotFittedError, match="Call fit first"):
         kind().predict(X)
@@ -235,9 +271,15 @@ def test_predict_checks_that_it_is_fitted_and_the_columns(kind, frame):
     assert_array_equal(model.predict(FRAME), model.predict(POLARS))
     with pytest.raises(ValueError, match="expecting 3 features"):
         model.predict(X[:, :2])
-    with pytest.raises(ValueError, match="same order"):
-        model.predict(frame[["mass", "age", "height"]])
-    with pytest.raises(ValueError, match="now missing:\n- age"):
+    assert model.feature_names_in_.tolist() == list(FRAME)
+    order = ["mass", "age", "height"]
+    reordered = frame.select(order) if frame is ARROW else frame[order]
+    if kind is SVC:
+        with pytest.raises(ValueError, match="same order"):
+            model.predict(reordered)
+    else:
+        assert_array_equal(model.decision_function(reordered), model.decision_function(X))
+    with pytest.raises(ValueError, match="now missing:\n- age" if kind is SVC else "column 'age'"):
         model.predict(FRAME.rename(columns={"age": 0}))
     assert not hasattr(model.fit(X, y), "feature_names_in_")
 

@@ -34,7 +34,10 @@ X, y = blobs(90, separation=3)
 )
 def test_passes_the_estimator_checks(kind):
     check_estimator(kind())
-    check_dataframe_column_names_consistency(kind.__name__, kind())
+
+
+def test_svc_insists_on_the_order_of_columns_as_scikit_learn_does():
+    check_dataframe_column_names_consistency("SVC", SVC())
 
 
 @each_estimator

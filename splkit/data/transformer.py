@@ -1,0 +1,233 @@
+"""The one fitted map from a user's rows to finite numbers."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from splkit._estimator.inputs import LARGEST, is_tame, require_width
+from splkit._estimator.sparse import Csr, Features, densified
+from splkit._typing import Indexes, Mask, Matrix, Vector
+from splkit.data.columns import (
+    NUMBER,
+    Encoder,
+    angles,
+    full_encoder,
+    names_identifier,
+)
+from splkit.data.tables import Table, read_column, read_table
+from splkit.geometry.distinct import distinct_rows
+
+_SAMPLED_ROWS = 1001  # For medians that no training row needs.
+
+
+class _Layout(NamedTuple):
+    """Where the output comes from. The cells are the numbers, and then the categories' codes."""
+
+    used: list[int]
+    """The input column of each cell."""
+    n_numbers: int
+    dates: Indexes
+    """The cell of each cycle."""
+    periods: Vector
+    flagged: Indexes
+    """The cells whose gaps have an indicator."""
+    starts: Indexes
+    """The output column of each category's first level."""
+    sources: Indexes
+
+
+@dataclass(frozen=True, eq=False)
+class Transformer:
+    """Turns rows in any form into ``Features``.
+
+    The output has the numbers, booleans and times, unscaled and in their order; the sines and then
+    the cosines of the dates' cycles; the indicators of gaps; and the indicators of levels.
+    """
+
+    width: int
+    names: tuple[Any, ...] | None = None
+    encoders: tuple[Encoder, ...] | None = None
+    """One for each input column, or None if all of them are numbers."""
+    medians: Vector | None = None
+    """What fills a gap in each number, or one value for them all. None refuses gaps."""
+    flagged: Indexes = field(default_factory=lambda: np.empty(0, np.int64))
+    """The input columns that had gaps in training."""
+
+    @classmethod
+    def identity(cls, width: int, names: Sequence[Any] | None = None) -> "Transformer":
+        """Return the transformer of a model that knows only numbers without gaps."""
+        return cls(width, None if names is None else tuple(names))
+
+    @classmethod
+    def fit(cls, X: Any, rows: Indexes | None = None) -> "Transformer":
+        """Fit to some rows, or all. Neither their order nor their repeats change the result."""
+        table = read_table(X)
+        width, names = table.shape[1], table.names
+        table.find(names or ())
+        if isinstance(table.matrix, Csr):
+            return cls(width, medians=np.zeros(1))
+        rows = np.arange(len(table)) if rows is None else rows
+        if (
+            table.matrix is None
+            or not is_tame(table.matrix)
+            or any(map(names_identifier, names or ()))
+        ):
+            encoders, cells = _fit_columns(table, rows)
+        else:
+            encoders = [full_encoder(read_column(table.series(0)))] * width
+            cells = table.matrix[distinct_rows(table.matrix, rows).index[:_SAMPLED_ROWS]]
+        kinds = np.array([each.kind for each in encoders])
+        if (kinds == "ignored").all():
+            raise ValueError(
+                "X has no column to learn from: each is empty, constant text, an identifier, or "
+                "text in which no value repeats. Turn free text into numbers first."
+            )
+        medians = _medians(cells[:, (kinds != "ignored") & (kinds != "category")])
+        flagged = np.flatnonzero(np.isinf(cells).any(axis=0) & (kinds != "ignored"))
+        return cls(
+            width, names, None if (kinds == "number").all() else tuple(encoders), medians, flagged
+        )
+
+    def __call__(self, X: Any, owner: str = "Transformer") -> Features:
+        """Return finite features, which may share memory with ``X``. Errors name ``owner``."""
+        cells = self._cells(read_table(X), owner)
+        if isinstance(cells, Csr) and self._keeps_columns:
+            if is_tame(cells.values):
+                return cells
+            values = self._filled(cells.values, cells.columns)
+            kept = np.append(0, np.cumsum(values != 0))
+            return Csr(
+                values[values != 0], cells.columns[values != 0], kept[cells.offsets], self.width
+            )
+        cells = densified(cells)
+        if self._keeps_columns:
+            return cells if is_tame(cells) else self._filled(cells, np.arange(self.width))
+        return self._expanded(cells)
+
+    @property
+    def column_types(self) -> dict[Any, str]:
+        """How each column is read, by its name or else its position."""
+        return {self._name(place): self._encoder(place).kind for place in range(self.width)}
+
+    @property
+    def sources(self) -> Indexes | None:
+        """The input column of each output column, or None if they are the same columns."""
+        return None if self._keeps_columns else self._layout.sources
+
+    @property
+    def indicators(self) -> Mask | None:
+        """Which output columns mark a gap or a level. It is None whenever ``sources`` is."""
+        if self._keeps_columns:
+            return None
+        layout = self._layout
+        return np.arange(len(layout.sources)) >= layout.n_numbers + 2 * len(layout.dates)
+
+    def name_source(self, column: int) -> str:
+        """Refer to the input column behind an output column, as its owner would."""
+        return (
+            f"column {self._name(column if self.sources is None else int(self.sources[column]))!r}"
+        )
+
+    def _name(self, place: int) -> Any:
+        return place if self.names is None else self.names[place]
+
+    def _encoder(self, place: int) -> Encoder:
+        return NUMBER if self.encoders is None else self.encoders[place]
+
+    @functools.cached_property
+    def _is_numeric(self) -> bool:
+        return all(each.kind in ("number", "boolean") for each in self.encoders or ())
+
+    @property
+    def _keeps_columns(self) -> bool:
+        return self._is_numeric and not len(self.flagged)
+
+    @functools.cached_property
+    def _layout(self) -> _Layout:
+        encoders = self.encoders or (NUMBER,) * self.width
+        kinds = np.array([each.kind for each in encoders])
+        numbers = np.flatnonzero((kinds != "ignored") & (kinds != "category"))
+        categories = np.flatnonzero(kinds == "category")
+        used, cell = np.append(numbers, categories), np.zeros(self.width, np.int64)
+        cell[used] = np.arange(len(used))
+        dates = np.repeat(np.arange(self.width), [len(each.periods) for each in encoders])
+        periods = np.array([period for each in encoders for period in each.periods])
+        levels = np.repeat(np.arange(self.width), [len(each.levels) for each in encoders])
+        sources = np.concatenate([numbers, dates, dates, self.flagged, levels])
+        starts = len(sources) - len(levels) + np.searchsorted(levels, categories)
+        return _Layout(
+            used.tolist(), len(numbers), cell[dates], periods, cell[self.flagged], starts, sources
+        )
+
+    def _cells(self, table: Table, owner: str) -> Features:
+        """Return one float for each row of each column that is used, gaps included."""
+        by_name = table.names is not None and table.names != self.names
+        by_name = by_name and (self.names is not None or not table.ordered)
+        if not by_name:
+            require_width(table.shape[1], self.width, owner)
+            if self._is_numeric and table.matrix is not None:
+                return table.matrix
+        used = self._layout.used
+        places = table.find([self._name(place) for place in used]) if by_name else used
+        cells = np.empty((len(used), len(table)))
+        for cell, (own, place) in enumerate(zip(used, places, strict=True)):
+            cells[cell] = self._encoder(own)(read_column(table.series(place)), self._name(own))
+        return np.ascontiguousarray(cells.T)
+
+    def _filled(self, numbers: Any, columns: Any) -> Any:
+        known = np.abs(numbers) < LARGEST
+        if self.medians is None:
+            column = np.broadcast_to(columns, known.shape)[~known][0]
+            raise ValueError(
+                f"X has a gap in {self.name_source(int(column))}, and this model was saved without "
+                "the medians that fill gaps. Fill it, or fit the model again."
+            )
+        return np.where(known, numbers, self.medians.take(columns, mode="clip"))
+
+    def _expanded(self, cells: Matrix) -> Matrix:
+        _, n_numbers, dates, periods, flagged, starts, sources = self._layout
+        numbers = self._filled(cells[:, :n_numbers], np.arange(n_numbers))
+        blocks = [numbers]
+        if len(dates):
+            # Rounding keeps a scaler from magnifying the error in a sine that should be zero.
+            turns = angles(numbers[:, dates], periods)
+            blocks += [np.sin(turns).round(12), np.cos(turns).round(12)]
+        blocks.append(~(np.abs(cells[:, flagged]) < LARGEST))
+        features = np.zeros((len(cells), len(sources)))
+        np.concatenate(blocks, axis=1, out=features[:, : n_numbers + 2 * len(dates) + len(flagged)])
+        codes = cells[:, n_numbers:]
+        rows, categories = np.nonzero(codes >= 0)
+        features[rows, starts[categories] + codes[rows, categories].astype(np.int64)] = 1
+        return features
+
+
+def _fit_columns(table: Table, rows: Indexes) -> tuple[list[Encoder], Matrix]:
+    """Return each column's encoder, and the cells of the distinct rows with infinity for a gap."""
+    names = table.names or range(table.shape[1])
+    encoders, cells = [], np.empty((len(names), len(rows)))
+    for place, name in enumerate(names):
+        column = read_column(table.series(place)).take(rows)
+        encoders.append(full_encoder(column))
+        cells[place] = encoders[-1](column, name)
+    cells[~(np.abs(cells) < LARGEST)] = np.inf
+    cells = np.ascontiguousarray(cells.T)
+    index = distinct_rows(cells, np.arange(len(rows))).index
+    # If only one column varies, each of its levels is one distinct row, however common it is.
+    is_alone = len(rows) >= 2 * len(index) and (cells != cells[0]).any(axis=0).sum() == 1
+    cells = cells[index]
+    encoders = [
+        encoder.narrowed(column, name, 1 if is_alone else 2)
+        for encoder, column, name in zip(encoders, cells.T, names, strict=True)
+    ]
+    # As in a block of numbers, so that the form of the input does not change the medians.
+    is_plain = all(each.kind in ("number", "boolean") for each in encoders) and is_tame(cells)
+    return encoders, cells[:_SAMPLED_ROWS] if is_plain else cells
+
+
+def _medians(cells: Matrix) -> Vector:
+    ordered, columns = np.sort(cells.T, axis=1), np.arange(cells.shape[1])
+    counts = np.isfinite(ordered).sum(axis=1)
+    return (ordered[columns, (counts - 1) // 2] + ordered[columns, counts // 2]) / 2
