@@ -60,7 +60,10 @@ def as_array(values: Any, name: str) -> Any:
     try:
         array = np.asarray(values)
     except ValueError as error:
-        raise ValueError(f"The rows of {name} differ in length, or hold nested values.") from error
+        with contextlib.suppress(ValueError):
+            if (array := np.array(values, dtype=object)).ndim == 2:  # Some cells are nested.
+                return array
+        raise ValueError(f"The rows of {name} differ in length.") from error
     if array.dtype.kind in "USm" and isinstance(values, list | tuple):
         array = np.array(values, dtype=object)  # NumPy has converted the numbers among these.
     _refuse_complex(array, name)

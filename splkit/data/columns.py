@@ -15,7 +15,8 @@ from splkit._typing import Indexes, Vector
 from splkit.data.cells import read_cell
 from splkit.data.tables import Column
 
-MOST_LEVELS = 48
+_MOST_LEVELS = 48
+_LEAST_SHARE = 0.005  # Of the rows, for a level in a column that has very many.
 _DAY = 86_400.0
 _CYCLES = (365.2425 * _DAY, 7 * _DAY, _DAY)
 _LEAST_SPREAD = 0.01  # A circular variance. Leap days and summer time cause less than this.
@@ -90,11 +91,14 @@ class Encoder:
 
     def _common_levels(self, codes: Indexes, fewest: int, has_gaps: bool) -> tuple[Any, ...]:
         counts = np.bincount(codes)
-        common = ((-counts[code], self.levels[code]) for code in np.flatnonzero(counts >= fewest))
+        # Among thousands of levels some repeat by chance, and their indicators would be noise.
+        excess = np.clip(len(counts) / _MOST_LEVELS - 1, 0, 1)
+        frequent = np.flatnonzero(counts >= max(fewest, excess * _LEAST_SHARE * len(codes)))
+        common = ((-counts[code], self.levels[code]) for code in frequent)
         ranked = ((rarity, type(x) is str, type(x) is bytes, x) for rarity, x in common)
-        levels = tuple(level for *_, level in heapq.nsmallest(MOST_LEVELS, ranked))
+        levels = tuple(level for *_, level in heapq.nsmallest(_MOST_LEVELS, ranked))
         # Where one or two levels fill the column, the commonest needs no indicator of its own.
-        is_implied = not has_gaps and len(levels) == np.count_nonzero(counts) <= 2
+        is_implied = not has_gaps and len(levels) == len(counts) <= 2
         return levels[1:] if is_implied else levels
 
 
@@ -113,8 +117,9 @@ def full_encoder(column: Column) -> Encoder:
     kinds = {kind for kind, _ in cells} - {"gap", "other"}
     if "text" in kinds or (kinds and column.kind == "category"):
         levels = dict.fromkeys(plain for kind, plain in cells if kind in kinds)
-        # Codes may mix text with whole numbers, but a fraction is an amount, and the text a fault.
-        if column.kind == "category" or not any(isinstance(x, float) and x % 1 for x in levels):
+        # Codes may mix text with whole numbers. Among fractions or times, text is a fault.
+        has_fractions = any(type(level) is float and level % 1 for level in levels)
+        if column.kind == "category" or not (has_fractions or kinds - {"text", *_NUMERIC}):
             accepts = kinds.union(_NUMERIC) if kinds.intersection(_NUMERIC) else kinds
             return Encoder("category", tuple(sorted(accepts)), tuple(levels))
     return next((_PLAIN[kind] for kind in _PLAIN if kind in kinds), NUMBER)

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import sys
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -162,6 +162,8 @@ def _read_array(values: Any) -> Column:
 
 def _read_pandas(series: Any) -> Column:
     dtype = series.dtype
+    if not hasattr(series, "iloc"):  # An index, or one of pandas' arrays.
+        series = sys.modules["pandas"].Series(series, dtype=dtype)
     if hasattr(dtype, "pyarrow_dtype"):
         return _read_arrow(series.array.__arrow_array__())
     if dtype.name == "category":
@@ -226,7 +228,7 @@ def _is_records(X: Any) -> bool:
 
 
 def _is_series(value: Any) -> bool:
-    sized = hasattr(value, "__len__") and not isinstance(value, str | bytes | Mapping)
+    sized = hasattr(value, "__len__") and not isinstance(value, str | bytes | Mapping | Set)
     return sized and getattr(value, "ndim", 1) > 0
 
 

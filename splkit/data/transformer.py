@@ -83,7 +83,7 @@ class Transformer:
         if (kinds == "ignored").all():
             raise ValueError(
                 "X has no column to learn from: each is empty, constant text, an identifier, or "
-                "text in which no value repeats. Turn free text into numbers first."
+                "text in which no value is common. Turn free text into numbers first."
             )
         medians = _medians(cells[:, (kinds != "ignored") & (kinds != "category")])
         flagged = np.flatnonzero(np.isinf(cells).any(axis=0) & (kinds != "ignored"))
