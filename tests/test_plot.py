@@ -7,6 +7,7 @@ import sys
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import make_blobs, make_moons
@@ -213,3 +214,17 @@ def test_matplotlib_is_needed_only_to_draw():
     )
     failure = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr
     assert 'ImportError: splkit.plot needs matplotlib: pip install "splkit[plot]"' in failure
+
+
+def test_a_surface_follows_the_columns_of_the_frame_that_is_drawn():
+    frame = pl.DataFrame({"a": [0.0, 1, 2, 3, 4, 5] * 2, "b": [0.0] * 6 + [9.0] * 6})
+    labels = np.repeat([0, 1], 6)
+    model = ESPLClassifier().fit(frame, labels)
+    regions = plot.decision_surface(model, frame["b", "a"], labels).collections
+    assert regions[0].get_paths()[0].contains_points([[0, 4], [9, 1]]).tolist() == [True, False]
+
+
+def test_widths_are_not_drawn_for_columns_that_the_model_encoded():
+    frame = pd.DataFrame({"id": np.arange(len(X)), "x": X[:, 0]})
+    with pytest.raises(ValueError, match="two numeric columns"):
+        plot.kernel_widths(MKDPDClassifier().fit(frame, NOISY), frame, NOISY)

@@ -9,6 +9,7 @@ from fractions import Fraction
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import scipy.sparse as sp
 from hypothesis import strategies as st
 
@@ -91,6 +92,7 @@ def _cast(dtype):
 def matrices(n_rows, n_columns):
     """Such rows in any container, now and then spoiled."""
     forms = [np.asarray, np.asfortranarray, np.ndarray.tolist, pd.DataFrame, pl.DataFrame]
+    forms += [lambda X: pa.table(pd.DataFrame(X).rename(columns="column_{}".format))]
     forms += [sp.csr_matrix, sp.coo_array, *map(_cast, ["f4", "?", "g", "O"])]
 
     def held(X):

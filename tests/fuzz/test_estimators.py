@@ -16,7 +16,8 @@ from splkit import (
     SPLClassifier,
     find_label_issues,
 )
-from tests.estimator.estimators import SUPERVISED, each_estimator
+from tests.data.forms import NAMED, tables
+from tests.estimator.estimators import SUPERVISED, each_estimator, each_tabular
 from tests.fuzz import odd
 from tests.strategies import blobs
 
@@ -118,6 +119,20 @@ def test_an_estimator_is_sound_or_refuses(kind, shape, data):
             assert 0 <= model.score(X, y, *weights) <= 1
         with odd.works_or_is_refused():
             assert_sound(model, queries)
+
+
+@each_tabular
+@given(tables(), st.data())
+def test_any_table_of_distinct_rows_gives_a_sound_model(kind, columns, data):
+    columns = {name: values * 2 for name, values in columns.items()}
+    columns["x"] = list(range(len(columns["x"])))
+    form, other = (data.draw(st.sampled_from(list(NAMED.values()))) for _ in range(2))
+    with odd.works():
+        model = kind().fit(form(columns), np.arange(len(columns["x"])) % 2)
+        assert_sound(model, other(columns))
+        assert_sound(model, dict.fromkeys(columns))
+    with odd.works_or_is_refused():
+        assert_sound(model, {name: data.draw(odd.junk) for name in columns})
 
 
 @pytest.mark.parametrize(
