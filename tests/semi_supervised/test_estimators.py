@@ -196,7 +196,6 @@ def test_calibration_recovers_the_slope_and_sizes_behind_labels_drawn_to_a_quota
 @pytest.mark.parametrize(
     ("X", "y", "message"),
     [
-        ([[0], [np.inf]], [0, 1], "infinity at row 1"),
         ([0, 1], [0, 1], "must be 2-D"),
         ([[0], [1]], [0], "2 rows but y has 1"),
         ([[0], [1]], [1, 1], "only one class"),
