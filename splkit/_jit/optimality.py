@@ -55,20 +55,20 @@ def survey(dual: Dual, bounds: Indexes, findings: Matrix) -> None:
 
 
 @compiled
-def fill_urges(dual: Dual, intercept: float, urges: Vector) -> None:
-    """Write how far each residual lies past the intercept, on a side where its variable may move.
+def fill_violations(dual: Dual, intercept: float, violations: Vector) -> None:
+    """Write each KKT violation: how far a residual lies past the intercept, where it may move.
 
     The two variables that set the gap get infinity, and those with no room to move its negative.
     """
     top, bottom, highest, lowest = -np.inf, np.inf, 0, 0
-    for k in range(len(urges)):
+    for k in range(len(violations)):
         rising, falling = _if_movable(dual, k)
-        urges[k] = max(rising - intercept, intercept - falling)
+        violations[k] = max(rising - intercept, intercept - falling)
         if rising > top:
             top, highest = rising, k
         if falling < bottom:
             bottom, lowest = falling, k
-    urges[highest] = urges[lowest] = np.inf
+    violations[highest] = violations[lowest] = np.inf
 
 
 @hot

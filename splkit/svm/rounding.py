@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from splkit._jit.layout import Rows
-from splkit._jit.optimality import fill_urges
+from splkit._jit.optimality import fill_violations
 from splkit._jit.threads import Team
 from splkit._typing import Vector
 from splkit.svm.dual import Dual, certify
@@ -51,9 +51,9 @@ def verified_gap(gram: Gram, dual: Dual, noise: Vector, tol: float, team: Team) 
         gap, intercept, _ = certify(dual)
         if noise.max() < _NEGLIGIBLE * tol and gap < (1 - 2 * _NEGLIGIBLE) * tol:
             return gap
-        urges = np.empty(len(noise))
-        fill_urges(dual, intercept, urges)
-        doubtful = np.flatnonzero((urges + noise > -gap) & (noise > 0))
+        violations = np.empty(len(noise))
+        fill_violations(dual, intercept, violations)
+        doubtful = np.flatnonzero((violations + noise > -gap) & (noise > 0))
         if not len(doubtful):
             return gap
         sums = gram.product(gram.double, dual.index[doubtful], dual.index, dual.beta, team)

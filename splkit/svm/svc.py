@@ -148,14 +148,14 @@ class SVC(Classifier):
             classes, codes = encode(as_labels(y, len(features)))
             weights = as_weights(sample_weight, len(features))
             self.class_weight_ = resolve_class_weight(self.class_weight, classes, codes, weights)
-            prices = (resolve_cost(self.C) * self.class_weight_)[codes]
-            costs = weights * prices
+            class_C = resolve_cost(self.C) * self.class_weight_
+            costs = weights * class_C[codes]
             self._has_weight = require_two_classes(classes, codes, costs) > 0
 
             distinct = self._merge(features, np.flatnonzero(costs), codes)
             index, mass = distinct.index, distinct.total(weights)
             sizes = np.bincount(codes[index], minlength=len(classes))
-            problem = Problem(index, sizes, mass * prices[index])
+            problem = Problem(index, sizes, mass * class_C[codes[index]])
             solver = make_solver(self, features, index, mass, team)
             guess = gather(earlier, distinct, costs, len(classes)) if earlier else None
             solution = PairSolver(solver, problem).solve(guess)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from splkit._jit.optimality import fill_urges
+from splkit._jit.optimality import fill_violations
 from splkit._typing import Mask
 from splkit.svm.dual import Certificate, Dual
 
@@ -15,12 +15,12 @@ class Candidates:
     """A dual's variables, ranked by how far they violate the KKT conditions."""
 
     def __init__(self, dual: Dual, certificate: Certificate) -> None:
-        self._dual, self._gap, self._urges = dual, certificate.gap, np.empty(len(dual.index))
-        fill_urges(dual, certificate.intercept, self._urges)
+        self._dual, self._gap, self._violations = dual, certificate.gap, np.empty(len(dual.index))
+        fill_violations(dual, certificate.intercept, self._violations)
 
     def live(self) -> Mask:
         """Find the variables that are free, violate the conditions, or nearly do."""
-        return self._urges > -_REACH * self._gap
+        return self._violations > -_REACH * self._gap
 
     def best(self, size: int, turn: int) -> Mask:
         """Pick ``size`` variables, among them the two that set the gap.
@@ -28,11 +28,11 @@ class Candidates:
         The free variables come first: without them a working set fights the rest of the dual,
         and convergence is ten times slower. Where there are too many, they take turns.
         """
-        dual, priority, scatter = self._dual, self._urges, np.random.default_rng(turn).random
+        dual, priority, scatter = self._dual, self._violations, np.random.default_rng(turn).random
         if dual.beta.any():
             free = np.flatnonzero((dual.lower < dual.beta) & (dual.beta < dual.upper))
             priority[free[scatter(len(free)) * len(free) < _MOST_FREE * size]] += 2 * self._gap
-        else:  # Every urge is the same, and a fair sample gives the best first model.
+        else:  # Every violation is the same, and a fair sample gives the best first model.
             priority += scatter(len(priority))
         chosen = np.zeros(len(priority), dtype=bool)
         chosen[np.argpartition(priority, -size)[-size:]] = True
