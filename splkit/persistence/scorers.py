@@ -5,11 +5,11 @@ import numpy as np
 from splkit._jit.threads import Team
 from splkit._jit.tiles import RBF, Kernel
 from splkit._typing import Matrix
+from splkit.data.scaling import Lens, linear_map
 from splkit.geometry.expansion import Expansion
+from splkit.members.base import AmbientScorer, KernelScorer, Ramps, Scorer
 from splkit.persistence.fields import FINITE, Fields, Record
 from splkit.persistence.geometry import STEEPEST
-from splkit.semi_supervised.lenses import Lens, linear_map
-from splkit.semi_supervised.scorers import AmbientScorer, KernelScorer, Ramps, Scorer
 
 _MOST_AXES = 256  # Loading multiplies the rows by each.
 _LONGEST_AXIS = 1e3

@@ -13,17 +13,17 @@ from splkit._jit.graphs import Graph
 from splkit._jit.search import Neighbors
 from splkit._jit.threads import Team
 from splkit._typing import Matrix
+from splkit.ensemble.calibration import Calibration
+from splkit.ensemble.weights import Committee
 from splkit.geometry.neighbors import NeighborIndex
+from splkit.graph.laplacian import sources, symmetrised
+from splkit.graph.neighbors import Manifold
+from splkit.members.base import KernelScorer
 from splkit.persistence.fields import FINITE, Fields, Record
 from splkit.persistence.geometry import describe_rows, restore_sparse
 from splkit.persistence.scorers import describe_lens, describe_scorer, restore_lens, restore_scorer
 from splkit.semi_supervised import LapRLSClassifier, MKDPDClassifier
 from splkit.semi_supervised.base import ManifoldClassifier
-from splkit.semi_supervised.calibration import Calibration
-from splkit.semi_supervised.committee import Committee
-from splkit.semi_supervised.laplacian import sources, symmetrised
-from splkit.semi_supervised.manifold import Manifold
-from splkit.semi_supervised.scorers import KernelScorer
 from splkit.semi_supervised.survey import Survey
 
 _MOST_VIEWS, _MOST_MEMBERS = 8, 16  # Each may cost a copy of the rows.

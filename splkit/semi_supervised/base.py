@@ -13,12 +13,12 @@ from splkit._estimator.sparse import Csr
 from splkit._jit.graphs import Graph
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Labels, Matrix, Vector
+from splkit.ensemble.calibration import Calibration, calibrate
+from splkit.ensemble.weights import fit_committee, testable
 from splkit.geometry.distinct import distinct_rows
+from splkit.members.base import Problem
 from splkit.semi_supervised import limits
-from splkit.semi_supervised.calibration import Calibration, calibrate
-from splkit.semi_supervised.committee import fit_committee, testable
 from splkit.semi_supervised.partial_labels import as_prior, encode_partial, is_labelled
-from splkit.semi_supervised.scorers import Problem
 from splkit.semi_supervised.survey import Member, Survey, as_graph
 
 Self = TypeVar("Self", bound="ManifoldClassifier")

@@ -8,12 +8,12 @@ from splkit._estimator import parameters
 from splkit._jit.graphs import Graph
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Matrix
+from splkit.data.scaling import plain_lens
+from splkit.graph.neighbors import Image, binary_graph, spacing
+from splkit.graph.penalties import stretching
+from splkit.members.kernel import KernelSpace
 from splkit.semi_supervised import limits
 from splkit.semi_supervised.base import ManifoldClassifier, is_auto
-from splkit.semi_supervised.kernel_space import KernelSpace
-from splkit.semi_supervised.lenses import plain_lens
-from splkit.semi_supervised.manifold import Image, binary_graph, spacing
-from splkit.semi_supervised.penalties import stretching
 from splkit.semi_supervised.survey import Member, Survey
 
 _SPANNED_CENTRES = 6

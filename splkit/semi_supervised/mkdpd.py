@@ -11,16 +11,11 @@ from splkit._jit.graphs import Graph
 from splkit._jit.search import Neighbors
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Matrix, Vector
+from splkit.data.clumps import find_clumps
+from splkit.data.scaling import METRICS, Lens, learnt_lenses, plain_lens, whitening
+from splkit.ensemble.calibration import crowding
 from splkit.geometry.density import RULES, as_positive, estimate_density, radii, widths_from
-from splkit.semi_supervised import limits
-from splkit.semi_supervised.ambient import AdditiveSpace, BroadSpace
-from splkit.semi_supervised.base import ManifoldClassifier, is_auto
-from splkit.semi_supervised.calibration import crowding
-from splkit.semi_supervised.clumps import find_clumps
-from splkit.semi_supervised.graph_space import GraphSpace
-from splkit.semi_supervised.kernel_space import KernelSpace
-from splkit.semi_supervised.lenses import METRICS, Lens, learnt_lenses, plain_lens, whitening
-from splkit.semi_supervised.manifold import (
+from splkit.graph.neighbors import (
     Image,
     Manifold,
     binary_graph,
@@ -29,8 +24,13 @@ from splkit.semi_supervised.manifold import (
     spacing,
     typical_radius,
 )
-from splkit.semi_supervised.penalties import Bending, stretching
-from splkit.semi_supervised.scorers import KernelScorer
+from splkit.graph.penalties import Bending, stretching
+from splkit.members.base import KernelScorer
+from splkit.members.broad import AdditiveSpace, BroadSpace
+from splkit.members.graph import GraphSpace
+from splkit.members.kernel import KernelSpace
+from splkit.semi_supervised import limits
+from splkit.semi_supervised.base import ManifoldClassifier, is_auto
 from splkit.semi_supervised.semilearning import join_batch, settle_batch
 from splkit.semi_supervised.survey import Member, Space, Survey
 

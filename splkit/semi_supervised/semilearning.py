@@ -6,9 +6,9 @@ from splkit._jit.search import Neighbors
 from splkit._jit.threads import Team
 from splkit._typing import Matrix
 from splkit.geometry.neighbors import NeighborIndex
-from splkit.semi_supervised.laplacian import Laplacian, by_blocks, degrees, merged
-from splkit.semi_supervised.manifold import Image, gaussian_graph
-from splkit.semi_supervised.multigrid import Multigrid
+from splkit.graph.laplacian import Laplacian, by_blocks, degrees, merged
+from splkit.graph.multigrid import Multigrid
+from splkit.graph.neighbors import Image, gaussian_graph
 
 _ANCHOR = 0.03
 _TOLERANCE = 1e-3

@@ -11,9 +11,9 @@ from splkit._estimator.sparse import Csr
 from splkit._jit.graphs import Graph
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Matrix
-from splkit.semi_supervised.laplacian import symmetrised
-from splkit.semi_supervised.manifold import Manifold
-from splkit.semi_supervised.scorers import Problem, Scorer
+from splkit.graph.laplacian import symmetrised
+from splkit.graph.neighbors import Manifold
+from splkit.members.base import Problem, Scorer
 
 
 class Space(Protocol):

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from splkit._jit.threads import Team
+from splkit.data.scaling import Lens
 from splkit.geometry import nearest_neighbors
 from splkit.geometry.neighbors import NeighborIndex
-from splkit.semi_supervised.lenses import Lens
-from splkit.semi_supervised.manifold import Image
+from splkit.graph.neighbors import Image
 from splkit.semi_supervised.semilearning import join_batch
 from tests.oracles import squared_distances
 from tests.strategies import generators

@@ -7,14 +7,14 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from splkit._jit.threads import Team
+from splkit.data.scaling import Lens
 from splkit.geometry import gram_matrix, kernel_widths, knn_density
+from splkit.members.base import Problem
+from splkit.members.broad import AdditiveSpace, BroadSpace
+from splkit.members.cholesky import Cholesky
+from splkit.members.kernel import penalty_matrix
+from splkit.members.ridge import Strength, solve_ridge
 from splkit.semi_supervised import LapRLSClassifier, MKDPDClassifier
-from splkit.semi_supervised.ambient import AdditiveSpace, BroadSpace
-from splkit.semi_supervised.cholesky import Cholesky
-from splkit.semi_supervised.kernel_space import penalty_matrix
-from splkit.semi_supervised.lenses import Lens
-from splkit.semi_supervised.ridge import Strength, solve_ridge
-from splkit.semi_supervised.scorers import Problem
 from tests.semi_supervised import oracles
 from tests.semi_supervised.datasets import few_labels
 from tests.strategies import generators

@@ -10,12 +10,12 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from splkit import save
 from splkit._estimator.numerics import softmax
+from splkit.ensemble.calibration import calibrate
+from splkit.ensemble.weights import Committee
 from splkit.exceptions import NotFittedError
 from splkit.geometry import nearest_neighbors
 from splkit.geometry.neighbors import NeighborIndex
 from splkit.semi_supervised import LapRLSClassifier, MKDPDClassifier
-from splkit.semi_supervised.calibration import calibrate
-from splkit.semi_supervised.committee import Committee
 from tests.semi_supervised.datasets import hide, moons
 from tests.strategies import blobs
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from splkit._jit.threads import Team
-from splkit.semi_supervised import LapRLSClassifier, MKDPDClassifier, limits, penalties
-from splkit.semi_supervised.laplacian import (
+from splkit.graph import penalties
+from splkit.graph.laplacian import (
     Laplacian,
     by_blocks,
     components,
@@ -19,7 +19,8 @@ from splkit.semi_supervised.laplacian import (
     sources,
     symmetrised,
 )
-from splkit.semi_supervised.multigrid import Multigrid
+from splkit.graph.multigrid import Multigrid
+from splkit.semi_supervised import LapRLSClassifier, MKDPDClassifier, limits
 from tests.semi_supervised import oracles
 from tests.semi_supervised.datasets import few_labels, hide, moons
 from tests.strategies import blobs, generators

@@ -8,7 +8,7 @@ import numpy as np
 from splkit._jit.graphs import add_dots, add_scaled, sweep_down, sweep_up
 from splkit._jit.threads import Team
 from splkit._typing import Reals
-from splkit.semi_supervised.laplacian import Laplacian, Operator, blank_block, merged, sources
+from splkit.graph.laplacian import Laplacian, Operator, blank_block, merged, sources
 
 _MOST_STEPS = 100
 _LARGEST_INVERTED = 120

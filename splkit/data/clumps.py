@@ -4,8 +4,8 @@ import numpy as np
 
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Mask, Matrix
-from splkit.semi_supervised.lenses import in_parts
-from splkit.semi_supervised.manifold import Image, spacing
+from splkit.data.scaling import in_parts
+from splkit.graph.neighbors import Image, spacing
 
 _THINNING, _FEWEST_SAMPLED, _SAMPLED_ROWS = 64, 32, 3000
 # A clump's radius, as a share of the spacing of a thin sample: when its edge shows, and when not.

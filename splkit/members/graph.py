@@ -11,11 +11,11 @@ import numpy as np
 
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Matrix, Reals
-from splkit.semi_supervised.laplacian import Laplacian, by_blocks
-from splkit.semi_supervised.multigrid import Multigrid, conjugate_gradients
-from splkit.semi_supervised.penalties import Bending
-from splkit.semi_supervised.ridge import Strength, solve_ridge
-from splkit.semi_supervised.scorers import Problem, Scorer
+from splkit.graph.laplacian import Laplacian, by_blocks
+from splkit.graph.multigrid import Multigrid, conjugate_gradients
+from splkit.graph.penalties import Bending
+from splkit.members.base import Problem, Scorer
+from splkit.members.ridge import Strength, solve_ridge
 
 _TOLERANCE = 3e-3  # Of the last step. The error that is left is some twenty times smaller.
 _GUESS_TOLERANCE = 1e-2

@@ -9,11 +9,11 @@ import numpy as np
 
 from splkit._jit.threads import Team
 from splkit._typing import Matrix, Vector
+from splkit.data.scaling import Lens, linear_map
 from splkit.geometry.density import gaussians, widths_from
 from splkit.geometry.scaling import deviations
-from splkit.semi_supervised.lenses import Lens, linear_map
-from splkit.semi_supervised.ridge import Ridge, Strength, solve_ridge
-from splkit.semi_supervised.scorers import AmbientScorer, Problem, Ramps
+from splkit.members.base import AmbientScorer, Problem, Ramps
+from splkit.members.ridge import Ridge, Strength, solve_ridge
 
 _SMOOTHING = 0.3
 _CENTRES, _SAMPLED_ROWS = 192, 1000

@@ -8,9 +8,9 @@ import numpy as np
 from splkit._jit.search import Neighbors
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Matrix, Vector
+from splkit.data.scaling import Lens, in_parts
 from splkit.geometry.expansion import Expansion
-from splkit.semi_supervised.lenses import Lens, in_parts
-from splkit.semi_supervised.manifold import affinities
+from splkit.graph.neighbors import affinities
 
 
 class Problem(NamedTuple):

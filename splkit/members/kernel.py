@@ -8,10 +8,10 @@ from splkit._estimator.numerics import batches
 from splkit._jit.threads import Team
 from splkit._typing import Matrix, Vector
 from splkit.geometry.density import gaussians
-from splkit.semi_supervised.cholesky import Cholesky
-from splkit.semi_supervised.laplacian import Operator, by_blocks
-from splkit.semi_supervised.ridge import Strength, solve_ridge
-from splkit.semi_supervised.scorers import KernelScorer, Problem
+from splkit.graph.laplacian import Operator, by_blocks
+from splkit.members.base import KernelScorer, Problem
+from splkit.members.cholesky import Cholesky
+from splkit.members.ridge import Strength, solve_ridge
 
 _PANEL = 64
 _REACH = 2.0  # In widths. Beyond it a Gaussian has faded, and says nothing about the class.

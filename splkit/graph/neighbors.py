@@ -11,9 +11,10 @@ from splkit._jit.graphs import Graph
 from splkit._jit.search import Neighbors
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Mask, Matrix, Reals, Vector
+from splkit.data.scaling import Lens
 from splkit.geometry.density import radii
 from splkit.geometry.neighbors import NeighborIndex
-from splkit.semi_supervised.laplacian import (
+from splkit.graph.laplacian import (
     Operator,
     blank_block,
     components,
@@ -21,7 +22,6 @@ from splkit.semi_supervised.laplacian import (
     merged,
     symmetrised,
 )
-from splkit.semi_supervised.lenses import Lens
 
 _DECAY = 12.0
 _LEAST_MASS = 1e-6

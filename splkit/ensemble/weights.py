@@ -6,8 +6,8 @@ import numpy as np
 
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Mask, Matrix, Vector
-from splkit.semi_supervised.manifold import Manifold
-from splkit.semi_supervised.scorers import Problem, Scorer
+from splkit.graph.neighbors import Manifold
+from splkit.members.base import Problem, Scorer
 from splkit.semi_supervised.survey import Member
 
 _SAMPLED_ROWS, _FEWEST_UNLABELLED = 1000, 30

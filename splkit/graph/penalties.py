@@ -6,7 +6,7 @@ import numpy as np
 
 from splkit._jit.graphs import Graph
 from splkit._typing import Reals, Vector
-from splkit.semi_supervised.laplacian import Laplacian, sources
+from splkit.graph.laplacian import Laplacian, sources
 
 _SHIFT, _MANY_NODES = 3e-5, 20_000
 

@@ -1,0 +1,1 @@
+"""From fitted members to probabilities: their weights, and calibration."""

@@ -1,0 +1,1 @@
+"""Nearest-neighbour graphs, their Laplacians, and sparse solvers for those."""

@@ -1,0 +1,1 @@
+"""The models that an ensemble averages. ``base`` states what each must do."""
