@@ -155,10 +155,10 @@ CLUMPED = np.vstack([X[:90], X[100] + 1e-6 * np.random.default_rng(0).normal(siz
 )
 def test_an_outline_is_one_width_away_as_the_model_measures(model, rows):
     ax = plot.kernel_widths(model.fit(rows, FEW), rows, FEW)
-    outlines, lens = np.array(ax.collections[-1].get_segments()), model._survey.manifolds[0].lens
+    outlines, scaler = np.array(ax.collections[-1].get_segments()), model._graphs[0].scaler
     with Team(1) as team:
-        seen = lens(outlines.reshape(-1, 2), team).reshape(outlines.shape)
-        distances = np.linalg.norm(seen - lens(rows, team)[:, None], axis=2)
+        seen = scaler(outlines.reshape(-1, 2), team).reshape(outlines.shape)
+        distances = np.linalg.norm(seen - scaler(rows, team)[:, None], axis=2)
     assert_allclose(distances.T / model.sigma_, 1, rtol=1e-4)
 
 

@@ -4,7 +4,7 @@ import contextlib
 import copy
 import inspect
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar, cast
+from typing import Annotated, Any, TypeVar, cast
 
 import numpy as np
 
@@ -12,13 +12,33 @@ from splkit._estimator import parameters
 from splkit._estimator.calls import public_call
 from splkit._estimator.inputs import as_features, as_weights, column_names
 from splkit._estimator.labels import as_labels, require_comparable
-from splkit._estimator.sparse import Features
+from splkit._estimator.sparse import MOST_COLUMNS, Features
+from splkit._estimator.stored import (
+    IF_SET,
+    Shape,
+    Via,
+    Within,
+    require,
+)
 from splkit._jit.threads import Team
 from splkit._typing import Labels
 from splkit.exceptions import NotFittedError
 
 Self = TypeVar("Self", bound="Classifier")
 Method = TypeVar("Method", bound=Callable[..., Any])
+
+_WIDEST_LABEL = 4096  # Bytes. A file has a code for each row, and each grows into a label.
+_AS_TEXT = Via(list[str], lambda x, _: [*map(str, x)], lambda x, _: np.array(x, dtype=object))
+
+
+def _as_classes(classes: Any, _: Any) -> Labels:
+    """Check the classes that a file holds."""
+    is_vector = isinstance(classes, np.ndarray) and classes.ndim == 1 and len(classes) >= 2
+    require(is_vector, "classes", "be an array of at least two labels")
+    require((classes[:-1] < classes[1:]).all(), "classes", "be distinct and sorted")
+    rule = f"have at most {_WIDEST_LABEL} bytes each, or else be an array of objects"
+    require(classes.itemsize <= _WIDEST_LABEL, "classes", rule)
+    return classes
 
 
 def only_if(available: Callable[[Any], Any], otherwise: str) -> Callable[[Method], Method]:
@@ -40,9 +60,9 @@ class Classifier:
 
     verbose: bool
     n_jobs: int | None
-    classes_: Labels
-    n_features_in_: int
-    feature_names_in_: Labels
+    classes_: Annotated[Labels, Via(Any, read=_as_classes), Shape("n_classes")]
+    n_features_in_: Annotated[int, Within(1, MOST_COLUMNS), Shape("n_features")]
+    feature_names_in_: Annotated[Labels, _AS_TEXT, Shape("n_features"), IF_SET]
 
     def predict(self, X: Any) -> Labels:
         """Return the class of each row of ``X``."""
@@ -139,6 +159,13 @@ class Classifier:
     @classmethod
     def _defaults(cls) -> dict[str, Any]:
         return {name: each.default for name, each in inspect.signature(cls).parameters.items()}
+
+    def _check_saved(self) -> None:
+        self._require_fitted()
+
+    def _check_loaded(self) -> None:
+        """Check what the annotations cannot say, and rebuild whatever a file leaves out."""
+        parameters.jobs(self.n_jobs)
 
     def _team(self) -> contextlib.AbstractContextManager[Team]:
         return public_call(self.n_jobs)

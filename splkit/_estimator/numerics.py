@@ -5,7 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from splkit._jit.threads import Team
 from splkit._typing import Matrix
+
+_CACHED_CELLS, _WIDE = 2**17, 2**12  # Wider rows still go 32 at a time, to fill the engine's tiles.
 
 
 def softmax(logits: Matrix, axis: int = 1) -> Matrix:
@@ -27,3 +30,8 @@ def batches(n_rows: int, width: int, cells: int = 2**22) -> list[slice]:
     """Cut rows that each need ``width`` cells of scratch space into runs that need ``cells``."""
     step = max(cells // width, 1)
     return [slice(start, start + step) for start in range(0, n_rows, step)]
+
+
+def in_parts(task: Callable[[slice], Any], shape: tuple[int, ...], team: Team) -> Any:
+    """Stack the results for slices of a matrix's rows, each small enough to stay in cache."""
+    return np.concatenate(team.map(task, batches(shape[0], min(shape[1], _WIDE), _CACHED_CELLS)))

@@ -2,22 +2,32 @@
 
 import importlib
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from splkit._estimator.stored import (
+    Below,
+    Shape,
+    Within,
+    require,
+    stored,
+)
 from splkit._typing import Indexes, Matrix, Vector
 
+MOST_COLUMNS = 2**31 - 1
 
+
+@stored("sparse")
 @dataclass(frozen=True)
 class Csr:
     """Compressed sparse rows, with sorted columns and no repeated or zero entries."""
 
-    values: Vector
-    columns: NDArray[np.int32]
-    offsets: Indexes
-    width: int
+    values: Annotated[Vector, Shape("n_entries")]
+    columns: Annotated[NDArray[np.int32], Shape("n_entries"), Below(MOST_COLUMNS)]
+    offsets: Annotated[Indexes, Shape(None)]
+    width: Annotated[int, Within(1, MOST_COLUMNS)]
 
     @classmethod
     def from_scipy(cls, matrix: Any) -> "Csr":
@@ -51,6 +61,14 @@ class Csr:
     def owners(self) -> Indexes:
         """Return the row of each stored value."""
         return np.repeat(np.arange(len(self)), np.diff(self.offsets))
+
+    def _check_loaded(self) -> None:
+        ends = [*self.offsets[:1], *self.offsets[-1:]]
+        is_cut = ends == [0, len(self.values)] and (np.diff(self.offsets) >= 0).all()
+        require(is_cut, "offsets", "rise from 0 to the number of values")
+        require((self.columns < self.width).all(), "columns", "be less than the width")
+        rising = np.diff(self.owners() * self.width + self.columns) > 0
+        require(rising.all(), "columns", "rise along each row")
 
 
 Features: TypeAlias = Matrix | Csr

@@ -2,26 +2,29 @@
 
 import numpy as np
 
+from splkit._estimator.numerics import in_parts
+from splkit._jit.search import Neighbors
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Mask, Matrix
-from splkit.data.scaling import in_parts
-from splkit.graph.neighbors import Image, spacing
+from splkit.geometry.density import spacing
 
 _THINNING, _FEWEST_SAMPLED, _SAMPLED_ROWS = 64, 32, 3000
-# A clump's radius, as a share of the spacing of a thin sample: when its edge shows, and when not.
+# The largest radius of a clump, as a share of the spacing of a thin sample. The first applies
+# when a neighbour list shows a gap at the clump's edge, and the second when the clump fills it.
 _WIDEST_SEEN, _WIDEST_UNSEEN = 1 / 4, 1 / 25
 _LEAST_GAP, _LEAST_SURPRISE = 2.0, 12.0
 _WIDEST_SPAN = 0.15  # In deviations. A table's category also stands apart, but is not a point.
 _LEAST_SAVING = 0.005
 
 
-def find_clumps(images: list[Image], team: Team) -> Indexes | None:
+def find_clumps(scalings: list[Matrix], neighbors: Neighbors, team: Team) -> Indexes | None:
     """Number the groups of points that should count as one, or return None if hardly any should.
 
-    The first image finds them, and the others must agree that their points are close.
+    ``scalings`` holds the same rows as each scaler maps them. The ``neighbors`` of the first find
+    the clumps, and the others must agree that their points are close.
     A clump larger than a neighbour list may come out as several, to be joined in another round.
     """
-    squared, nearest = images[0].neighbors
+    (squared, nearest), (first, *others) = neighbors, scalings
     n_points, k = nearest.shape
     if n_points < 2 * _FEWEST_SAMPLED or k < 4:
         return None
@@ -31,7 +34,7 @@ def find_clumps(images: list[Image], team: Team) -> Indexes | None:
     if len(apart) <= k:
         return None
     sample = apart[: max(n_points // _THINNING, _FEWEST_SAMPLED)]
-    usual = spacing(images[0].points[sample], 2, team)
+    usual = spacing(first[sample], 2, team)
     edges = np.column_stack(
         [
             gaps & (squared[:, :-1] < (_WIDEST_SEEN * usual) ** 2),
@@ -40,7 +43,6 @@ def find_clumps(images: list[Image], team: Team) -> Indexes | None:
     )
     leaders = _leaders(edges, nearest)
     led = np.flatnonzero(leaders != np.arange(n_points))
-    first, *others = (image.points for image in images)
     spans = np.abs(first[led] - first[leaders[led]]).max(axis=1)
     strays = spans > _WIDEST_SPAN * first[sample].std(axis=0).max()
     for points in others:

@@ -2,16 +2,22 @@
 
 Labels are often drawn to a quota, so their counts say nothing of the classes' sizes. Their
 places do. If the model gives class ``c`` the share ``π_c`` of all rows, then a row drawn from
-that class is ``x`` with probability ``p(c | x) / (n π_c)``. That likelihood, taken on left-out
+that class is ``x`` with probability ``p(c | x) / (n π_c)``. That likelihood, taken on held-out
 scores, favours a model that makes a class no larger than its labels need.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from splkit._estimator.inputs import LARGEST
 from splkit._estimator.numerics import softmax
+from splkit._estimator.stored import (
+    Shape,
+    Within,
+    stored,
+)
 from splkit._typing import Indexes, Matrix, Vector
 
 _SAMPLED_ROWS = 2000
@@ -21,26 +27,27 @@ _LEAST_DEVIATION = 0.01
 _MOST_STEPS = 100
 
 
+@stored("calibration")
 class Calibration(NamedTuple):
     """Probabilities are ``softmax(slope * (scores + offsets))``."""
 
-    slope: float
-    offsets: Vector
+    slope: Annotated[float, Within(0, LARGEST)]
+    offsets: Annotated[Vector, Shape("n_classes")]
 
 
 def calibrate(
-    scores: Matrix, left_out: Matrix, truth: Matrix, belief: Vector | None
+    scores: Matrix, held_out: Matrix, truth: Matrix, belief: Vector | None
 ) -> Calibration:
-    """Fit to the ``scores`` of all rows, and the ``left_out`` scores of some with known ``truth``.
+    """Fit to the ``scores`` of all rows, and the ``held_out`` scores of some with known ``truth``.
 
     ``belief`` is a Dirichlet prior on the classes' shares. Without one, the offsets are zero.
     """
     usual = _USUAL_SLOPE / (float(np.sqrt(scores.var(axis=0).sum())) or 1.0)
-    slope = usual * _fit_stretch(usual * left_out, truth)
+    slope = usual * _fit_stretch(usual * held_out, truth)
     if belief is None:
         return Calibration(slope, np.zeros(scores.shape[1]))
     rows = scores[:: len(scores) // _SAMPLED_ROWS + 1]
-    return Calibration(slope, _fit_offsets(slope * rows, slope * left_out, truth, belief) / slope)
+    return Calibration(slope, _fit_offsets(slope * rows, slope * held_out, truth, belief) / slope)
 
 
 def crowding(classes: Indexes, n_classes: int, radii: Vector) -> Vector:

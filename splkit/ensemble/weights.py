@@ -1,14 +1,20 @@
-"""Several fitted functions as one, each weighted by how well it predicts and separates."""
+"""Average fitted members, each weighted by how well it predicts and separates the classes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
+from splkit._estimator.stored import (
+    SHARE,
+    Shape,
+    Within,
+    stored,
+)
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Mask, Matrix, Vector
-from splkit.graph.neighbors import Manifold
-from splkit.members.base import Problem, Scorer
-from splkit.semi_supervised.survey import Member
+from splkit.graph.neighbors import NeighborGraph
+from splkit.members.base import Fit, Function, Member, Targets
 
 _SAMPLED_ROWS, _FEWEST_UNLABELLED = 1000, 30
 _ERRORS_DOUBT = 1.4
@@ -16,98 +22,82 @@ _ONE_BLOCK = 16
 _LEAST_BLUR, _BLUR_POWER, _FADING_LABELS = 0.01, 1.5, 30
 _CUT_ROWS, _CUT_NEIGHBORS = 20_000, 10
 _THINNEST_CUT, _THICKER = 0.02, 1.5
+_MOST_MEMBERS = 16  # In a file. Each may cost a copy of the rows.
 
 
+@stored("ensemble")
 @dataclass(frozen=True)
-class Committee:
-    """A weighted mean of scorers, each of which sees the rows through one manifold's lens."""
+class Ensemble:
+    """A weighted mean of functions."""
 
-    views: list[int]
-    scorers: list[Scorer]
-    votes: Vector
+    functions: Annotated[list[Function], Shape("n_members"), Within(1, _MOST_MEMBERS)]
+    weights: Annotated[Vector, Shape("n_members"), SHARE]
 
-    @property
-    def scores(self) -> Matrix:
-        """The scores of the training points."""
-        return self.mean([scorer.scores for scorer in self.scorers])
-
-    @property
-    def left_out(self) -> Matrix:
-        """The scores of labelled nodes when their labels are hidden, or NaN."""
-        return self.mean([scorer.left_out for scorer in self.scorers])
-
-    def leader_alone(self) -> "Committee":
-        """Give the first scorer, which follows the main graph, every vote."""
-        return replace(self, votes=np.eye(len(self.votes))[0])
-
-    def misses_valley(self, offsets: Vector, manifold: Manifold, problem: Problem) -> bool:
-        """Say whether the first scorer's classes barely touch, and the shifted mean's do more.
-
-        It has then found a gap between clusters, which tells more than a few labels can. But the
-        labels have a veto: the clusters may be a table's categories, or have swallowed a class.
-        """
-        leader, joint = self.scorers[0], (self.scores + offsets).argmax(axis=1)
-        own, least = _count_errors([leader.left_out, self.left_out], problem)
-        classes = leader.scores.argmax(axis=1)
-        return bool(
-            own <= least + np.sqrt(least + 1)
-            and np.bincount(classes, minlength=len(offsets)).all()
-            and _cut(classes, manifold) < min(_THINNEST_CUT, _cut(joint, manifold) / _THICKER)
-        )
-
-    def extend(self, X: Matrix, manifolds: list[Manifold], team: Team) -> Matrix:
-        """Score new rows, each by itself."""
-        return self.mean(self.opinions(X, manifolds, team))
-
-    def opinions(self, X: Matrix, manifolds: list[Manifold], team: Team) -> list[Matrix]:
-        """Return each scorer's scores of new rows."""
-        seen = {}
-        for view in set(self.views):
-            manifold = manifolds[view]
-            points, k = manifold.lens(X, team), manifold.neighbors.nearest.shape[1]
-            seen[view] = points, manifold.index.search(k, team, points)
-        pairs = zip(self.views, self.scorers, strict=True)
-        return [scorer.extend(*seen[view], team) for view, scorer in pairs]
+    def __call__(self, X: Matrix, team: Team) -> Matrix:
+        return self.mean([function(X, team) for function in self.functions])
 
     def mean(self, scores: list[Matrix]) -> Matrix:
-        """Combine a matrix from each scorer."""
-        return np.sum([vote * each for vote, each in zip(self.votes, scores, strict=True)], axis=0)
+        """Combine a matrix from each member."""
+        pairs = zip(self.weights, scores, strict=True)
+        return np.sum([weight * each for weight, each in pairs], axis=0)
 
 
-def fit_committee(
-    manifolds: list[Manifold], members: list[Member], problem: Problem, team: Team
-) -> Committee:
-    """Fit every member. A node that no label reaches takes the scores of the nearest that is."""
-    centred = problem._replace(targets=problem.targets - 1 / problem.targets.shape[1])
-    stand_ins = [manifold.nearest_reached(problem.nodes, team) for manifold in manifolds]
+def fit_members(members: list[Member], targets: Targets, team: Team) -> list[Fit]:
+    """Fit every member, side by side while the labels are few."""
     # With more labels each member can use the team itself, and would stall another's BLAS calls.
-    at_once = None if len(problem.nodes) <= _ONE_BLOCK else 1
-    scorers = team.map(
-        lambda each: each.space.fit(centred, team).copying(stand_ins[each.view]), members, at_once
+    at_once = None if len(targets.rows) <= _ONE_BLOCK else 1
+    return team.map(lambda member: member.fit(targets, team), members, at_once)
+
+
+def ensemble_weights(fits: list[Fit], targets: Targets) -> Vector:
+    """Weigh fitted members by their held-out errors, and by how tight their clusters are."""
+    errors = _count_errors([fit.held_out for fit in fits], targets)
+    # A count of errors is uncertain by about its square root.
+    weights = np.exp((errors.min() - errors) / np.sqrt(errors.min() + 1) / _ERRORS_DOUBT)
+    # With few labels, held-out errors are too noisy to rank the members, so we also favour those
+    # whose scores cluster. Labelled rows are left out, because every member fits them tightly.
+    unlabelled = np.delete(np.arange(len(fits[0].scores)), targets.rows)[:_SAMPLED_ROWS]
+    if len(unlabelled) >= _FEWEST_UNLABELLED:
+        blurs = np.array([_blur(fit.scores[unlabelled]) for fit in fits])
+        weights /= (blurs + _LEAST_BLUR) ** (_BLUR_POWER / (1 + len(targets.rows) / _FADING_LABELS))
+    return weights / weights.sum()
+
+
+def average(fits: list[Fit], weights: Vector) -> Fit:
+    """Return the weighted mean of fitted members. Its function is an ``Ensemble``."""
+    functions, held_out, scores = map(list, zip(*fits, strict=True))
+    ensemble = Ensemble(functions, weights)
+    return Fit(ensemble, ensemble.mean(held_out), ensemble.mean(scores))
+
+
+def misses_valley(
+    leader: Fit, mean: Fit, offsets: Vector, graph: NeighborGraph, targets: Targets
+) -> bool:
+    """Say whether the leader's classes barely touch in the graph, and the shifted mean's do more.
+
+    The leader has then found a gap between clusters, which tells more than a few labels can. It
+    must still err little and keep every class, since the clusters may be a table's categories.
+    """
+    own, least = _count_errors([leader.held_out, mean.held_out], targets)
+    classes, joint = leader.scores.argmax(axis=1), (mean.scores + offsets).argmax(axis=1)
+    return bool(
+        own <= least + np.sqrt(least + 1)
+        and np.bincount(classes, minlength=len(offsets)).all()
+        and _cut(classes, graph) < min(_THINNEST_CUT, _cut(joint, graph) / _THICKER)
     )
 
-    errors = _count_errors([scorer.left_out for scorer in scorers], problem)
-    # A count of errors is uncertain by about its square root.
-    votes = np.exp((errors.min() - errors) / np.sqrt(errors.min() + 1) / _ERRORS_DOUBT)
-    # Clusters tell most while labels are few. Labelled rows would feign them, being fitted closely.
-    unlabelled = np.delete(np.arange(len(scorers[0].scores)), problem.nodes)[:_SAMPLED_ROWS]
-    if len(unlabelled) >= _FEWEST_UNLABELLED:
-        blurs = np.array([_blur(scorer.scores[unlabelled]) for scorer in scorers])
-        votes /= (blurs + _LEAST_BLUR) ** (_BLUR_POWER / (1 + len(problem.nodes) / _FADING_LABELS))
-    return Committee([member.view for member in members], scorers, votes / votes.sum())
+
+def testable(targets: Targets, held_out: Matrix) -> Mask:
+    """Find the labels that were held out, and whose class had another to learn from."""
+    classes = targets.shares.argmax(axis=1)
+    return ~np.isnan(held_out[:, 0]) & (np.bincount(classes)[classes] > 1)
 
 
-def testable(problem: Problem, left_out: Matrix) -> Mask:
-    """Find the labels that were hidden in a trial, and whose class had another to learn from."""
-    classes = problem.targets.argmax(axis=1)
-    return ~np.isnan(left_out[:, 0]) & (np.bincount(classes)[classes] > 1)
-
-
-def _count_errors(left_outs: list[Matrix], problem: Problem) -> Indexes:
-    """Count each function's wrong left-out scores, among the labels that all were tried on."""
-    tried = testable(problem, np.sum(left_outs, axis=0))
-    truth = problem.targets[tried].argmax(axis=1)
-    return np.array([np.sum(each[tried].argmax(axis=1) != truth) for each in left_outs])
+def _count_errors(held_outs: list[Matrix], targets: Targets) -> Indexes:
+    """Count each member's wrong held-out scores, among the labels that all were tried on."""
+    tried = testable(targets, np.sum(held_outs, axis=0))
+    truth = targets.shares[tried].argmax(axis=1)
+    return np.array([np.sum(each[tried].argmax(axis=1) != truth) for each in held_outs])
 
 
 def _blur(scores: Matrix) -> float:
@@ -121,9 +111,9 @@ def _blur(scores: Matrix) -> float:
     return 1 - between / (np.sum(centred**2) or 1)
 
 
-def _cut(classes: Indexes, manifold: Manifold) -> float:
+def _cut(classes: Indexes, graph: NeighborGraph) -> float:
     """Return how often near points differ in class, over how often any two do."""
-    near = classes[manifold.neighbors.nearest[:_CUT_ROWS, :_CUT_NEIGHBORS]]
+    near = classes[graph.nearest[:_CUT_ROWS, :_CUT_NEIGHBORS]]
     shares = np.bincount(classes) / len(classes)
     crossings = np.count_nonzero(near != classes[: len(near), None]) + 1
     return float(crossings / near.size / max(1 - float(shares @ shares), 1 / near.size))

@@ -7,9 +7,11 @@ import numpy as np
 from splkit._estimator.inputs import as_floats
 from splkit._jit.density import fill_degrees, fill_inverses
 from splkit._jit.search import Neighbors
+from splkit._jit.threads import Team
 from splkit._jit.tiles import RBF, Kernel
 from splkit._typing import Matrix, Vector
 from splkit.geometry.expansion import Expansion
+from splkit.geometry.neighbors import NeighborIndex
 
 RULES = ("distance", "count")
 _SMALLEST_RADIUS = 1e-3  # As a share of the median.
@@ -21,6 +23,16 @@ def radii(neighbors: Neighbors) -> Vector:
     lengths = np.sqrt(neighbors.squared[:, -1])
     positive = lengths[lengths > 0]
     return np.maximum(lengths, _SMALLEST_RADIUS * np.median(positive) if len(positive) else 1.0)
+
+
+def typical_radius(neighbors: Neighbors) -> float:
+    """Return the median distance to the last neighbour."""
+    return float(np.median(radii(neighbors)))
+
+
+def spacing(points: Matrix, k: int, team: Team) -> float:
+    """Return the median distance from a point to its ``k``-th neighbour."""
+    return typical_radius(NeighborIndex(points).search(min(k, len(points) - 1), team))
 
 
 def estimate_density(neighbors: Neighbors, rule: str) -> Vector:

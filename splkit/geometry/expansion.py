@@ -1,33 +1,66 @@
 """The one predictor: centres, coefficients and an intercept."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
+from splkit._estimator import parameters
 from splkit._estimator.numerics import batches
 from splkit._estimator.sparse import Csr, Features, ranges
+from splkit._estimator.stored import (
+    FINITE,
+    Below,
+    Shape,
+    Via,
+    Within,
+    require,
+    stored,
+)
 from splkit._jit.lanes import lane_count
 from splkit._jit.layout import TABLE, WIDE, Rows
 from splkit._jit.sums import Weights
 from splkit._jit.threads import Team
-from splkit._jit.tiles import POLY, RBF, Kernel
+from splkit._jit.tiles import LINEAR, POLY, RBF, SIGMOID, Kernel
 from splkit._typing import Indexes, Matrix, Vector
 from splkit.geometry.basis import Basis
 from splkit.geometry.encoding import Encoding, encode
 from splkit.geometry.precision import centred, fits_single, rbf_roughness
 
+KINDS = {"linear": LINEAR, "poly": POLY, "rbf": RBF, "sigmoid": SIGMOID}
+HIGHEST_DEGREE = 1000  # The engine multiplies that many times, deaf to Ctrl-C.
+STEEPEST = 1e305  # The engine multiplies gamma by a constant, and infinity times zero is NaN.
+
 _WORTH_ESTIMATING = 60e3  # Nanoseconds.
 _LARGEST_SINGLE = 1e20
 
 
+@stored("kernel")
+class _NamedKernel(NamedTuple):
+    name: str
+    gamma: Annotated[float, Within(0, STEEPEST)]
+    coef0: Annotated[float, Within(-STEEPEST, STEEPEST)]
+    degree: Annotated[int, Within(0, HIGHEST_DEGREE)]
+
+
+BY_NAME = Via(
+    _NamedKernel,
+    lambda kernel, _: _NamedKernel({v: k for k, v in KINDS.items()}[kernel.kind], *kernel[1:]),
+    lambda named, _: Kernel(KINDS[parameters.choice("kernel", named.name, KINDS)], *named[1:]),
+)
+"""How a file holds a ``Kernel``."""
+# A linear model's centres are its slopes, which are as steep as the rows' units are small.
+_ANY_FEATURES = Via(Annotated[Features, Within(-FINITE, FINITE)])
+
+
+@stored("groups")
 @dataclass(frozen=True)
 class Groups:
     """Consecutive runs of centres. Coefficient row ``k`` of run ``g`` feeds ``targets[g, k]``."""
 
-    sizes: Indexes
-    targets: Indexes
+    sizes: Annotated[Indexes, Shape("n_groups"), Below(lambda it: it.n_centres + 1)]
+    targets: Annotated[Indexes, Shape("n_groups", "n_sums"), Below("n_outputs")]
 
 
 class _Packed(NamedTuple):
@@ -38,17 +71,18 @@ class _Packed(NamedTuple):
     """In float32, what a row's roughness is multiplied by to bound its error."""
 
 
+@stored("expansion")
 @dataclass(frozen=True)
 class Expansion:
     """The function ``f(x) = Σ_j coefficients[:, j] k(x, centres[j]) + intercept``, in float64."""
 
-    kernel: Kernel
-    centres: Any
+    kernel: Annotated[Kernel, BY_NAME]
+    centres: Annotated[Any, _ANY_FEATURES, Shape("n_centres", "n_features")]
     """Features; or, as a 1-D array, column numbers in a matrix of precomputed kernel values."""
-    coefficients: Matrix | None
+    coefficients: Annotated[Matrix | None, Shape("n_sums", "n_centres")]
     """None makes each centre an output of its own, as the weight vectors of linear models are."""
-    intercept: Vector
-    gammas: Vector | None = None
+    intercept: Annotated[Vector, Shape("n_outputs")]
+    gammas: Annotated[Vector | None, Shape("n_centres"), Within(0, STEEPEST)] = None
     """An RBF scale for each centre, in place of the kernel's."""
     groups: Groups | None = None
 
@@ -128,6 +162,19 @@ class Expansion:
         basis = Basis(self.kernel, rows, spaced)
         return _Packed(encoding, basis, basis.weights(coefficients, bounds, self.groups.targets))
 
-    def __getstate__(self) -> dict[str, Any]:
-        # The packed forms depend on the processor's vector width.
-        return {each.name: getattr(self, each.name) for each in fields(self)}
+    def _check_loaded(self) -> None:
+        sums = self.centres if self.coefficients is None else self.coefficients
+        if self.groups is None:
+            require(len(sums) == len(self.intercept), "intercept", "have one entry for each output")
+        else:
+            is_whole = self.coefficients is not None and self.groups.sizes.sum() == len(
+                self.centres
+            )
+            require(is_whole, "groups", "share out the centres of a sum")
+        require(self.gammas is None or len(self.gammas), "gammas", "not be empty")
+
+
+def linear_map(matrix: Matrix, intercept: Any = 0.0) -> Expansion:
+    """Return ``x @ matrix + intercept``. Unlike BLAS, it gives a row the same bits in any batch."""
+    outputs = np.ascontiguousarray(matrix.T)
+    return Expansion(Kernel(LINEAR), outputs, None, np.zeros(len(outputs)) + intercept)

@@ -1,18 +1,29 @@
-"""The rows as one lens shows them: neighbours, and the graph that they make."""
+"""The nearest neighbours of scaled rows, and the graph that joins them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
+from splkit._estimator.inputs import LARGEST, as_features
+from splkit._estimator.sparse import Csr
+from splkit._estimator.stored import (
+    FINITE,
+    SHARED,
+    Below,
+    Shape,
+    Via,
+    Within,
+    require,
+    stored,
+)
 from splkit._jit.graphs import Graph
 from splkit._jit.search import Neighbors
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Mask, Matrix, Reals, Vector
-from splkit.data.scaling import Lens
-from splkit.geometry.density import radii
+from splkit.data.scaling import Scaler
 from splkit.geometry.neighbors import NeighborIndex
 from splkit.graph.laplacian import (
     Operator,
@@ -20,56 +31,99 @@ from splkit.graph.laplacian import (
     components,
     degrees,
     merged,
+    sources,
     symmetrised,
 )
 
 _DECAY = 12.0
 _LEAST_MASS = 1e-6
+_HEAVIEST_EDGE = 2.0
 
 
-@dataclass(frozen=True)
-class Image:
-    """The points that a lens makes of the rows, and their nearest neighbours."""
+class NeighborLists(NamedTuple):
+    """The *points* that a scaler makes of the rows, and each one's nearest others."""
 
-    lens: Lens
-    index: NeighborIndex
+    scaler: Scaler
+    search: NeighborIndex
     neighbors: Neighbors
 
     @classmethod
-    def of(cls, rows: Matrix, lens: Lens, k: int, team: Team) -> "Image":
-        index = NeighborIndex(lens(rows, team))
-        return cls(lens, index, index.search(min(k, len(rows) - 1), team))
+    def of(cls, rows: Matrix, scaler: Scaler, k: int, team: Team) -> "NeighborLists":
+        index = NeighborIndex(scaler(rows, team))
+        return cls(scaler, index, index.search(min(k, len(rows) - 1), team))
+
+    def among(self, kept: Indexes, team: Team) -> "NeighborLists":
+        """Drop the other points, and search again only for those that lose a neighbour."""
+        places, index = np.full(len(self.search.X), -1), NeighborIndex(self.search.X[kept])
+        places[kept] = np.arange(len(kept))
+        neighbors = Neighbors(self.neighbors.squared[kept], places[self.neighbors.nearest[kept]])
+        index.search_again(neighbors, neighbors.nearest.min(axis=1) < 0, team)
+        return NeighborLists(self.scaler, index, neighbors)
+
+    def joined(self, rows: Matrix, edges: Graph | Callable[[Neighbors], Graph]) -> "NeighborGraph":
+        """Add edges: those of a given graph, or those that a rule makes of the neighbours."""
+        (squared, nearest), order = self.neighbors, self.search.order
+        places = _inverse(order)
+        if isinstance(edges, Graph):
+            edges = merged(edges, places)
+        else:
+            edges = edges(Neighbors(squared.take(order, 0), places.take(nearest.take(order, 0))))
+        graph = NeighborGraph(rows, self.scaler, nearest, squared, order, edges)
+        vars(graph)["index"] = self.search  # It is built already.
+        return graph
+
+
+def _upper_triangle(graph: Graph, _: Any) -> Csr:
+    upper = sources(graph) < graph.targets
+    offsets = np.append(0, np.cumsum(upper))[graph.offsets]
+    return Csr(graph.weights[upper], graph.targets[upper], offsets, len(offsets) - 1)
+
+
+def _mirrored(upper: Csr, _: Any) -> Graph:
+    """Mirror a stored triangle. Whatever that holds, the graph is then symmetric."""
+    weights = upper.values
+    require((upper.owners() < upper.columns).all(), "columns", "lie above the diagonal")
+    is_sound = ((weights >= 0) & (weights <= _HEAVIEST_EDGE)).all() and weights.sum() > 1 / LARGEST
+    require(is_sound, "edges", f"weigh from 0 to {_HEAVIEST_EDGE}, and not all 0")
+    return symmetrised(upper.offsets, upper.columns.astype(np.int64), weights)
+
+
+@stored("neighbor graph")
+@dataclass(frozen=True)
+class NeighborGraph:
+    """Rows, their neighbours under a scaler, and weighted edges between them.
+
+    The edges join *nodes*: the points, numbered anew so that neighbours lie close in memory.
+    """
+
+    rows: Annotated[Matrix, Shape("n_points", "n_features"), SHARED]
+    scaler: Annotated[Scaler, SHARED]
+    nearest: Annotated[Indexes, Shape("n_points", "n_neighbors"), Below("n_points")]
+    squared: Annotated[Matrix, Shape("n_points", "n_neighbors"), Within(0, FINITE)]
+    order: Annotated[Indexes, Shape("n_points"), Below("n_points")]
+    """The point that each node is."""
+    edges: Annotated[
+        Graph, Via(Annotated[Csr, Shape("n_points", "n_points")], _upper_triangle, _mirrored)
+    ]
+
+    @cached_property
+    def index(self) -> NeighborIndex:
+        # Points are never stored. Scaling the rows again keeps a training row at distance zero
+        # from its own point, even on a processor that rounds differently.
+        return NeighborIndex(self.scaler(self.rows))
 
     @property
     def points(self) -> Matrix:
         return self.index.X
 
-    def among(self, kept: Indexes, team: Team) -> "Image":
-        """Drop the other points, and search again only for those that lose a neighbour."""
-        places, index = np.full(len(self.points), -1), NeighborIndex(self.points[kept])
-        places[kept] = np.arange(len(kept))
-        neighbors = Neighbors(self.neighbors.squared[kept], places[self.neighbors.nearest[kept]])
-        index.search_again(neighbors, neighbors.nearest.min(axis=1) < 0, team)
-        return Image(self.lens, index, neighbors)
+    @property
+    def neighbors(self) -> Neighbors:
+        return Neighbors(self.squared, self.nearest)
 
-    def joined(self, edges: Graph | Callable[[Neighbors], Graph]) -> "Manifold":
-        """Add a graph: one on the points, or the one that a rule makes of the neighbours."""
-        (squared, nearest), order = self.neighbors, self.index.order
-        places = _inverse(order)
-        if isinstance(edges, Graph):
-            graph = merged(edges, places)
-        else:
-            graph = edges(Neighbors(squared.take(order, 0), places.take(nearest.take(order, 0))))
-        return Manifold(self.lens, self.index, self.neighbors, order, graph)
-
-
-@dataclass(frozen=True)
-class Manifold(Image):
-    """An image with a graph. Its nodes are numbered so that neighbours lie close in memory."""
-
-    order: Indexes
-    """The point that each node is."""
-    graph: Graph
+    def locate(self, X: Matrix, team: Team) -> tuple[Matrix, Neighbors]:
+        """Return the points of new rows, and their neighbours among the graph's."""
+        points = self.scaler(X, team)
+        return points, self.index.search(self.nearest.shape[1], team, points)
 
     @cached_property
     def places(self) -> Indexes:
@@ -79,13 +133,13 @@ class Manifold(Image):
     @cached_property
     def mass(self) -> Vector:
         """Each node's degree, kept clear of zero."""
-        mass = degrees(self.graph)
+        mass = degrees(self.edges)
         return np.maximum(mass, _LEAST_MASS * mass.mean())
 
     @cached_property
     def components(self) -> Indexes:
         """The connected component of each point."""
-        return components(self.graph)[self.places]
+        return components(self.edges)[self.places]
 
     def on_points(self, operator: Operator) -> Operator:
         """Adapt an operator on the nodes to blocks with a row for each point."""
@@ -96,20 +150,22 @@ class Manifold(Image):
 
         return multiply
 
-    def reached_from(self, nodes: Indexes) -> Mask:
-        """Find the nodes that some path joins to one of ``nodes``."""
-        return np.isin(self.components, self.components[nodes])
+    def reached_from(self, points: Indexes) -> Mask:
+        """Find the points that some path joins to one of these."""
+        return np.isin(self.components, self.components[points])
 
-    def nearest_reached(self, nodes: Indexes, team: Team) -> Indexes:
-        """Return each node itself if ``nodes`` reach it, and otherwise the nearest that they do."""
-        reached, nearest = self.reached_from(nodes), np.arange(len(self.points))
+    def nearest_reached(self, points: Indexes, team: Team) -> Indexes:
+        """Return each point itself if these reach it, and otherwise the nearest that they do."""
+        reached, nearest = self.reached_from(points), np.arange(len(self.points))
         if not reached.all():
             found = NeighborIndex(self.points[reached]).search(1, team, self.points[~reached])
             nearest[~reached] = np.flatnonzero(reached)[found.nearest[:, 0]]
         return nearest
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {each.name: getattr(self, each.name) for each in fields(self)}
+    def _check_loaded(self) -> None:
+        require(0 < self.nearest.shape[1] < len(self.rows), "nearest", "be some of the other rows")
+        require((np.diff(self.squared) >= 0).all(), "squared", "rise along each row")
+        require(np.bincount(self.order).max() == 1, "order", "leave no point out")
 
 
 def first(neighbors: Neighbors, k: int) -> Neighbors:
@@ -137,14 +193,27 @@ def binary_graph(neighbors: Neighbors) -> Graph:
     return graph._replace(weights=np.ones(len(graph.weights)))
 
 
-def typical_radius(neighbors: Neighbors) -> float:
-    """Return the median distance to the last neighbour."""
-    return float(np.median(radii(neighbors)))
-
-
-def spacing(points: Matrix, k: int, team: Team) -> float:
-    """Return the median distance from a point to its ``k``-th neighbour."""
-    return typical_radius(NeighborIndex(points).search(min(k, len(points) - 1), team))
+def as_graph(affinity: Any, nodes: Indexes) -> Graph:
+    """Return a user's affinity matrix as a graph in which row ``i`` is node ``nodes[i]``."""
+    matrix = as_features(affinity, "graph")
+    if matrix.shape != (len(nodes), len(nodes)):
+        raise ValueError(
+            f"graph must have a row and a column for each of X's {len(nodes)} rows, "
+            f"but has shape {matrix.shape}."
+        )
+    if not isinstance(matrix, Csr):
+        rows, columns = np.nonzero(matrix)
+        offsets = np.searchsorted(rows, np.arange(len(nodes) + 1))
+        matrix = Csr(matrix[rows, columns], columns.astype(np.int32), offsets, len(nodes))
+    if (matrix.values < 0).any():
+        row = matrix.owners()[np.argmin(matrix.values)]
+        raise ValueError(f"graph must hold affinities of 0 or more, but row {row} has a negative.")
+    matrix = matrix[np.argsort(nodes)]
+    weights = matrix.values / matrix.values.max(initial=1e-300)
+    graph = symmetrised(matrix.offsets, nodes[matrix.columns], weights)
+    if not len(graph.targets):
+        raise ValueError("graph has no edge between two different rows.")
+    return graph
 
 
 def _graph(index: Indexes, weights: Matrix) -> Graph:

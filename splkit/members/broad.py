@@ -1,36 +1,69 @@
-"""Smooth functions that ignore the graph. They win where classes overlap, as in most tables.
+"""Wide Gaussians that ignore the graph's edges. They win where classes overlap.
 
-The unlabelled rows still shape them, by placing their centres and knots and setting their mean.
+The unlabelled rows still shape them, by placing their centres and setting their mean.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, cast
 
 import numpy as np
 
+from splkit._estimator.numerics import in_parts
+from splkit._estimator.stored import (
+    SHARED,
+    Given,
+    stored,
+)
 from splkit._jit.threads import Team
 from splkit._typing import Matrix, Vector
-from splkit.data.scaling import Lens, linear_map
+from splkit.data.scaling import Scaler
 from splkit.geometry.density import gaussians, widths_from
-from splkit.geometry.scaling import deviations
-from splkit.members.base import AmbientScorer, Problem, Ramps
-from splkit.members.ridge import Ridge, Strength, solve_ridge
+from splkit.geometry.expansion import Expansion, linear_map
+from splkit.graph.neighbors import NeighborGraph
+from splkit.members.base import Fit, Function, Targets
+from splkit.members.kernel import GaussianSum
+from splkit.members.ridge import SMOOTHING, Strength, solve_ridge
 
-_SMOOTHING = 0.3
 _CENTRES, _SAMPLED_ROWS = 192, 1000
 _LEAST_EIGENVALUE = 1e-9  # As a share of the largest.
-_RAMPS_PER_COLUMN = 8
 
 
-class BroadSpace:
+@stored("broad gaussians")
+@dataclass(frozen=True)
+class BroadGaussians(Function):
+    """Gaussians on a graph's first points, after a further scaler."""
+
+    graph: Annotated[NeighborGraph, SHARED]
+    scaler: Annotated[Scaler, Given(n_features=lambda it: it.graph.scaler.width(it.n_features))]
+    gaussians: GaussianSum
+
+    def __call__(self, X: Matrix, team: Team) -> Matrix:
+        return self.at(self.graph.scaler(X, team), team)
+
+    def at(self, points: Matrix, team: Team) -> Matrix:
+        expansion, scaler = self._expansion, self.scaler
+        shape = len(points), max(expansion.centres.shape)
+        return in_parts(lambda rows: expansion(scaler(points[rows]), Team()), shape, team)
+
+    @cached_property
+    def _expansion(self) -> Expansion:
+        return self.gaussians.on(self.scaler(self.graph.points[: len(self.gaussians.gammas)]))
+
+    def _check_loaded(self) -> None:
+        self.gaussians.check(self.graph)
+
+
+class BroadMember:
     """Functions ``Ka + b`` under the penalty ``aᵀ(KᵀK)^½ a``.
 
-    The Gaussians sit on a sample of the points, seen through ``lens``, and at typical density
+    The Gaussians sit on a sample of the points, mapped by ``scaler``, and at typical density
     are as wide as the whole cloud. If widths were equal, the penalty would be the kernel's norm.
     """
 
-    def __init__(self, points: Matrix, lens: Lens, density: Vector, team: Team) -> None:
-        self._points, self._lens = points, lens
-        sample = lens(points[:_SAMPLED_ROWS], team)
+    def __init__(self, graph: NeighborGraph, scaler: Scaler, density: Vector, team: Team) -> None:
+        self._graph, self._scaler = graph, scaler
+        sample = scaler(graph.points[:_SAMPLED_ROWS], team)
         widths = widths_from(density[:_CENTRES], float(np.sqrt(sample.var(axis=0).sum())) or 1.0)
         self._basis = gaussians(sample[:_CENTRES], widths)
         gram = self._basis(sample, team)
@@ -38,42 +71,18 @@ class BroadSpace:
         gram -= self._mean
         values, vectors = np.linalg.eigh(gram.T @ gram)
         self._whitener = vectors / (np.abs(values) + (_LEAST_EIGENVALUE * values[-1] or 1)) ** 0.25
-        # Not BLAS, whose threads can stall for a tenth of a second while ours hold the cores.
+        # We avoid BLAS, whose threads can stall for a tenth of a second while ours hold the cores.
         self._whiten = linear_map(self._whitener)
 
-    def fit(self, problem: Problem, team: Team) -> AmbientScorer:
+    def fit(self, targets: Targets, team: Team) -> Fit:
         """Return the function that minimises the squared error on the labels plus the penalty."""
-        gram = self._basis(self._lens(self._points[problem.nodes], team), team)
-        weights, intercept, left_out = _solve(self._whiten(gram - self._mean, team), problem)
+        points = self._graph.points
+        gram = self._basis(self._scaler(points[targets.rows], team), team)
+        features = self._whiten(gram - self._mean, team)
+        strength = Strength.relative(SMOOTHING, features)
+        weights, intercept, held_out = solve_ridge(features, targets.centred, strength)
         coefficients = np.einsum("jc,ij->ci", weights, self._whitener, order="C")
-        function = replace(
-            self._basis, coefficients=coefficients, intercept=intercept - coefficients @ self._mean
-        )
-        return AmbientScorer.on(self._points, left_out, self._lens, function, team)
-
-
-class AdditiveSpace:
-    """Sums of a broken line for each column, under the penalty ``Σ ∫ slope²``."""
-
-    def __init__(self, points: Matrix) -> None:
-        sample = np.sort(points[:_SAMPLED_ROWS], axis=0)
-        knots = sample[np.linspace(0, len(sample) - 1, _RAMPS_PER_COLUMN + 1).astype(int)]
-        rising = knots[1:] > knots[:-1]
-        self._points = points
-        self._ramps = Ramps(np.nonzero(rising)[1], knots[:-1][rising], knots[1:][rising])
-        self._mean = self._ramps(sample).mean(axis=0)
-        # Each column is measured in its own deviations.
-        units = deviations(sample)[self._ramps.columns]
-        self._roots = np.sqrt(self._ramps.high - self._ramps.low) * np.sqrt(units)
-
-    def fit(self, problem: Problem, team: Team) -> AmbientScorer:
-        """Return the function that minimises the squared error on the labels plus the penalty."""
-        features = (self._ramps(self._points[problem.nodes]) - self._mean) / self._roots
-        weights, intercept, left_out = _solve(features, problem)
-        slopes = weights / self._roots[:, None]
-        function = linear_map(slopes, intercept - self._mean @ slopes)
-        return AmbientScorer.on(self._points, left_out, self._ramps, function, team)
-
-
-def _solve(features: Matrix, problem: Problem) -> Ridge:
-    return solve_ridge(features, problem.targets, Strength.relative(_SMOOTHING, features))
+        intercept = intercept - coefficients @ self._mean
+        total = GaussianSum(cast(Vector, self._basis.gammas), coefficients, intercept)
+        function = BroadGaussians(self._graph, self._scaler, total)
+        return Fit(function, held_out, function.at(points, team))

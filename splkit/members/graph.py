@@ -5,50 +5,85 @@ and the unknowns are the scores themselves. Every system that remains is sparse.
 """
 
 import math
+from dataclasses import dataclass
 from functools import partial
+from typing import Annotated
 
 import numpy as np
 
+from splkit._estimator.stored import (
+    SHARED,
+    Shape,
+    stored,
+)
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Matrix, Reals
 from splkit.graph.laplacian import Laplacian, by_blocks
 from splkit.graph.multigrid import Multigrid, conjugate_gradients
+from splkit.graph.neighbors import NeighborGraph, affinities
 from splkit.graph.penalties import Bending
-from splkit.members.base import Problem, Scorer
+from splkit.members.base import Fit, Function, Scores, Targets
 from splkit.members.ridge import Strength, solve_ridge
 
 _TOLERANCE = 3e-3  # Of the last step. The error that is left is some twenty times smaller.
 _GUESS_TOLERANCE = 1e-2
 _CORRECTION_TOLERANCE, _CORRECTIONS = 3e-2, 15
-# Iterating on a column costs about twelve solves, and few columns cost as much as many.
+# Iterating on one class costs about twelve solves. Classes are solved in blocks, so a few cost
+# as much as a full block.
 _SOLVES_BY_CLASS, _FEWEST_COLUMNS = 12, 32
 _MOST_FEATURES = 30_000_000
 _SAMPLED_LABELS = 64
 _FOLDS, _ENOUGH_HELD_OUT = 8, 300
 
 
-class GraphSpace:
+@dataclass(frozen=True)
+class GraphFunction(Function):
+    """A function that is known at a graph's points, and finds a new row's neighbours there."""
+
+    scores: Annotated[Scores, Shape("n_points", "n_classes")]
+    graph: Annotated[NeighborGraph, SHARED]
+
+
+@stored("neighbor mean")
+@dataclass(frozen=True)
+class NeighborMean(GraphFunction):
+    """A weighted mean of the neighbours' scores."""
+
+    def __call__(self, X: Matrix, team: Team) -> Matrix:
+        _, near = self.graph.locate(X, team)
+        weights = affinities(near)
+        weights[near.squared[:, 0] == 0, 1:] = 0
+        weights /= weights.sum(axis=1, keepdims=True)
+        scores = np.zeros((len(X), self.scores.shape[1]))
+        for column, points in zip(weights.T, near.nearest.T, strict=True):
+            scores += column[:, None] * self.scores[points]
+        return scores
+
+
+class GraphMember:
     """Scores ``f + b`` with ``massᵀf = 0``, under the penalty ``fᵀRf`` of ``Bending``."""
 
-    def __init__(self, bending: Bending, places: Indexes, smoothing: float) -> None:
-        self._bending, self._places, self._smoothing = bending, places, smoothing
+    def __init__(self, graph: NeighborGraph, smoothing: float) -> None:
+        self._graph, self._smoothing = graph, smoothing
+        self._bending = bending = Bending.on(graph.edges, graph.mass)
         self._multigrid = Multigrid(bending.laplacian)
         self._shares = bending.mass / bending.mass.sum()
 
-    def fit(self, problem: Problem, team: Team) -> Scorer:
-        """Return the scores that minimise the squared error on the labels plus the penalty."""
-        nodes = self._places[problem.nodes]
-        columns = max(problem.targets.shape[1], _FEWEST_COLUMNS)
-        few = len(nodes) <= min(_SOLVES_BY_CLASS * columns, _MOST_FEATURES / len(self._places))
-        scores, left_out = (self._by_label if few else self._by_class)(nodes, problem.targets, team)
-        return Scorer(scores[self._places], left_out)
+    def fit(self, targets: Targets, team: Team) -> Fit:
+        """Solve by least squares. A row that no label reaches copies the nearest that one does."""
+        graph, columns = self._graph, max(targets.shares.shape[1], _FEWEST_COLUMNS)
+        nodes = graph.places[targets.rows]
+        few = len(nodes) <= min(_SOLVES_BY_CLASS * columns, _MOST_FEATURES / len(graph.rows))
+        scores, held_out = (self._by_label if few else self._by_class)(nodes, targets.centred, team)
+        scores = scores[graph.places[graph.nearest_reached(targets.rows, team)]]
+        return Fit(NeighborMean(scores, graph), held_out, scores)
 
     def _by_label(self, nodes: Indexes, targets: Matrix, team: Team) -> tuple[Matrix, Matrix]:
-        """Solve in closed form, at the price of a sparse solve for each label."""
+        """Solve in closed form, with one sparse solve for each label."""
         features = self._features(nodes, team)
         ridge = solve_ridge(features, targets, Strength.relative(self._smoothing, features))
         scores = self._inverse(ridge.weights * np.sqrt(self._bending.mass)[:, None], team)
-        return scores + ridge.intercept, ridge.left_out
+        return scores + ridge.intercept, ridge.held_out
 
     def _by_class(self, nodes: Indexes, targets: Matrix, team: Team) -> tuple[Matrix, Matrix]:
         """Solve the normal equations by iteration, with a right-hand side for each class."""
@@ -57,14 +92,15 @@ class GraphSpace:
         system = _NormalEquations(self._bending, nodes, strength)
         scores = by_blocks(lambda block: system.solve(block, team), system.place(targets), team)
 
-        # The first guess classifies as well as the solution, so it can stand trial for it.
-        left_out = np.full(targets.shape, np.nan)
+        # The solver's first guess classifies as well as its solution and costs far less, so the
+        # held-out scores are those of the guess.
+        held_out = np.full(targets.shape, np.nan)
         for fold in range(min(math.ceil(_FOLDS * _ENOUGH_HELD_OUT / len(nodes)), _FOLDS)):
             held = np.arange(len(nodes)) % _FOLDS == fold
             trial = _NormalEquations(self._bending, nodes[~held], strength)
             guess = by_blocks(partial(trial.guess, team=team), trial.place(targets[~held]), team)
-            left_out[held] = guess[nodes[held]]
-        return scores, left_out
+            held_out[held] = guess[nodes[held]]
+        return scores, held_out
 
     def _features(self, nodes: Indexes, team: Team) -> Matrix:
         """Return the rows ``nodes`` of ``B⁻¹ √mass``, less their part along the constants."""
@@ -81,7 +117,7 @@ class GraphSpace:
         def solve(block: Reals) -> Reals:
             block -= np.outer(shares, np.einsum("ij->j", block))
             solution = self._multigrid.solve(block, _TOLERANCE, team)
-            # B all but annuls the constants, so it magnifies whatever rounding left of them.
+            # B is nearly singular on constants, so its inverse magnifies their rounding errors.
             solution -= np.einsum("i,ij", shares, solution)
             return solution
 

@@ -1,34 +1,85 @@
 """The analytic solution: a Gaussian on each centre, and a penalty that is factorised once."""
 
-from dataclasses import replace
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, NamedTuple, cast
 
 import numpy as np
 
 from splkit._estimator.numerics import batches
+from splkit._estimator.stored import (
+    Shape,
+    Within,
+    require,
+    stored,
+)
 from splkit._jit.threads import Team
+from splkit._jit.tiles import RBF, Kernel
 from splkit._typing import Matrix, Vector
 from splkit.geometry.density import gaussians
+from splkit.geometry.expansion import STEEPEST, Expansion
 from splkit.graph.laplacian import Operator, by_blocks
-from splkit.members.base import KernelScorer, Problem
+from splkit.graph.neighbors import NeighborGraph
+from splkit.members.base import Fit, Scores, Targets
 from splkit.members.cholesky import Cholesky
+from splkit.members.graph import GraphFunction
 from splkit.members.ridge import Strength, solve_ridge
 
 _PANEL = 64
 _REACH = 2.0  # In widths. Beyond it a Gaussian has faded, and says nothing about the class.
 
 
-class KernelSpace:
+@stored("gaussian sum")
+class GaussianSum(NamedTuple):
+    """A sum of Gaussians less its centres, which are the first training points."""
+
+    gammas: Annotated[Vector, Shape("n_centres"), Within(0, STEEPEST)]
+    coefficients: Annotated[Scores, Shape("n_classes", "n_centres")]
+    intercept: Annotated[Scores, Shape("n_classes")]
+
+    def on(self, points: Matrix) -> Expansion:
+        centres = points[: len(self.gammas)]
+        return Expansion(Kernel(RBF), centres, self.coefficients, self.intercept, self.gammas)
+
+    def check(self, graph: NeighborGraph) -> None:
+        require(0 < len(self.gammas) <= len(graph.rows), "gammas", "belong to the first few rows")
+
+
+@stored("local gaussians")
+@dataclass(frozen=True)
+class LocalGaussians(GraphFunction):
+    """Gaussians on a graph's first points. Out of their reach it is the nearest point's score."""
+
+    reach: Annotated[Vector, Shape("n_points"), Within(0, np.inf)]
+    """How far from each point the sum can be trusted."""
+    gaussians: GaussianSum
+
+    def __call__(self, X: Matrix, team: Team) -> Matrix:
+        points, near = self.graph.locate(X, team)
+        nearest, distances = near.nearest[:, 0], np.sqrt(near.squared[:, 0])
+        copied = (distances >= self.reach[nearest]) | (distances == 0)
+        return np.where(copied[:, None], self.scores[nearest], self.expansion(points, team))
+
+    @cached_property
+    def expansion(self) -> Expansion:
+        return self.gaussians.on(self.graph.points)
+
+    def _check_loaded(self) -> None:
+        self.gaussians.check(self.graph)
+
+
+class KernelMember:
     """Functions ``f = Ka + b`` under the penalty ``aᵀGa``, with ``G = Kᵀ roughness K + ambient``.
 
     The centres are the first ``n_centres`` points, and ``K[i, j]`` has the width of centre ``j``.
     ``ambient`` is ``ridge · I + native · K``, taken among the centres. Given ``mass``, ``Ka`` is
     held to ``massᵀKa = 0`` and ``smoothing`` sets the penalty's weight; otherwise ``b`` is zero
-    and the weight is 1.
+    and the weight is 1. ``roughness`` acts on the graph's nodes.
     """
 
     def __init__(
         self,
-        points: Matrix,
+        graph: NeighborGraph,
         widths: Vector,
         n_centres: int,
         roughness: Operator,
@@ -39,7 +90,8 @@ class KernelSpace:
         mass: Vector | None = None,
         smoothing: float = 1.0,
     ) -> None:
-        self.points, self.widths, self._smoothing = points, widths, smoothing
+        self._graph, self._widths, self._smoothing = graph, widths, smoothing
+        points, roughness = graph.points, graph.on_points(roughness)
         self._basis = gaussians(points[:n_centres], widths[:n_centres])
         gram = self._basis(points, team)
         # Fewer centres need larger coefficients to make the same function.
@@ -50,17 +102,21 @@ class KernelSpace:
             mean = self._factor.forward((mass @ gram)[:, None])[:, 0]
             self._mean = mean / np.linalg.norm(mean)
 
-    def fit(self, problem: Problem, team: Team) -> KernelScorer:
-        """Return the function that minimises the squared error on the labels plus the penalty."""
-        features = self._factor.forward(self._basis(self.points[problem.nodes], team).T).T
+    def fit(self, targets: Targets, team: Team) -> Fit:
+        """Solve by least squares. A row that no label reaches copies the nearest that one does."""
+        graph, points = self._graph, self._graph.points
+        features = self._factor.forward(self._basis(points[targets.rows], team).T).T
         strength = Strength()
         if self._mean is not None:
             features -= np.outer(features @ self._mean, self._mean)
             strength = Strength.relative(self._smoothing, features)
-        weights, intercept, left_out = solve_ridge(features, problem.targets, strength)
+        weights, intercept, held_out = solve_ridge(features, targets.centred, strength)
         coefficients = np.ascontiguousarray(self._factor.backward(weights).T)
-        function = replace(self._basis, coefficients=coefficients, intercept=intercept)
-        return KernelScorer(function(self.points, team), left_out, function, _REACH * self.widths)
+        total = GaussianSum(cast(Vector, self._basis.gammas), coefficients, intercept)
+        sources = graph.nearest_reached(targets.rows, team)
+        scores = total.on(points)(points, team)[sources]
+        reach = np.where(sources == np.arange(len(points)), _REACH * self._widths, 0)
+        return Fit(LocalGaussians(scores, graph, reach, total), held_out, scores)
 
 
 def penalty_matrix(

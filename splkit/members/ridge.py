@@ -11,6 +11,8 @@ import numpy as np
 from splkit._typing import Matrix, Vector
 
 _FREEDOM = 0.5
+SMOOTHING = 0.3
+"""The relative strength for smooth members, which ignore the graph."""
 
 
 class Strength(NamedTuple):
@@ -34,7 +36,7 @@ class Ridge(NamedTuple):
 
     weights: Matrix
     intercept: Vector
-    left_out: Matrix
+    held_out: Matrix
     """What each labelled row would have scored, had its label been hidden."""
 
 
@@ -44,11 +46,11 @@ def solve_ridge(features: Matrix, targets: Matrix, strength: Strength) -> Ridge:
     if n_labels <= width:
         inverse = np.linalg.inv(features @ features.T + freedom + weight * np.eye(n_labels))
         duals = inverse @ targets
-        left_out = targets - duals / inverse.diagonal()[:, None]
-        return Ridge(features.T @ duals, freedom * duals.sum(axis=0), left_out)
+        held_out = targets - duals / inverse.diagonal()[:, None]
+        return Ridge(features.T @ duals, freedom * duals.sum(axis=0), held_out)
 
     design = np.column_stack([features, np.full(n_labels, np.sqrt(freedom))])
     solver = np.linalg.solve(design.T @ design + weight * np.eye(width + 1), design.T)
     weights, leverages = solver @ targets, np.einsum("ij,ji->i", design, solver)
-    left_out = targets - (targets - design @ weights) / np.maximum(1 - leverages, 1e-12)[:, None]
-    return Ridge(weights[:-1], np.sqrt(freedom) * weights[-1], left_out)
+    held_out = targets - (targets - design @ weights) / np.maximum(1 - leverages, 1e-12)[:, None]
+    return Ridge(weights[:-1], np.sqrt(freedom) * weights[-1], held_out)

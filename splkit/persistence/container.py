@@ -16,7 +16,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-VERSION = 1
+VERSION = 2
 
 _MAGIC = b"\x89splkit\n"
 # Magic, version, checksum, and the sizes of the manifest and the arrays.
@@ -52,9 +52,9 @@ def encode(record: Any) -> list[Any]:
     return [header, manifest, *body]
 
 
-def read(file: BinaryIO) -> Any:
-    """Return the record in a file. Its arrays are aligned, writable and in native byte order."""
-    checksum, manifest_size, arrays_size = _read_header(file)
+def read(file: BinaryIO) -> tuple[Any, int]:
+    """Return a file's record and format. Arrays are aligned, writable and in native byte order."""
+    version, checksum, manifest_size, arrays_size = _read_header(file)
     manifest, arrays = file.read(manifest_size), np.fromfile(file, np.uint8, arrays_size)
     if zlib.crc32(arrays.data, zlib.crc32(manifest)) != checksum:
         raise ValueError("it is damaged: its checksum does not match.")
@@ -70,24 +70,26 @@ def read(file: BinaryIO) -> Any:
     record = json.loads(manifest.decode(), object_hook=resolve)
     if len(arrays):
         raise ValueError(f"{len(arrays):,} of its bytes belong to no array.")
-    return record
+    return record, version
 
 
-def _read_header(file: BinaryIO) -> tuple[int, int, int]:
+def _read_header(file: BinaryIO) -> tuple[int, int, int, int]:
     header = file.read(_HEADER.size)
     if not _MAGIC.startswith(header[: len(_MAGIC)]):
         raise ValueError("it is not a splkit model file.")
     if len(header) < _HEADER.size:
         raise ValueError(f"it is truncated, to {len(header)} bytes.")
     _, version, checksum, manifest_size, arrays_size = _HEADER.unpack(header)
-    if version != VERSION:
+    if not 1 <= version <= VERSION:
         advice = " Upgrade splkit." if version > VERSION else ""
-        raise ValueError(f"it is in format {version}, and this splkit reads {VERSION}.{advice}")
+        raise ValueError(
+            f"it is in format {version}, and this splkit reads 1 to {VERSION}.{advice}"
+        )
     size, claimed = os.fstat(file.fileno()).st_size, _HEADER.size + manifest_size + arrays_size
     if size != claimed:
         fault = "truncated" if size < claimed else "too long"
         raise ValueError(f"it is {fault}: it has {size:,} bytes, and its header says {claimed:,}.")
-    return checksum, manifest_size, arrays_size
+    return version, checksum, manifest_size, arrays_size
 
 
 def _leading_array(data: NDArray[np.uint8], dtype: Any, shape: Any) -> NDArray[Any]:

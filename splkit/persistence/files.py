@@ -4,14 +4,12 @@ import os
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from splkit._estimator.base import Classifier
 from splkit.exceptions import ModelFileError
 from splkit.persistence import container
 from splkit.persistence.atomic import write_atomically
-from splkit.persistence.fields import Fields
-from splkit.persistence.models import describe_model, restore_model
+from splkit.persistence.migrations import migrate
+from splkit.persistence.records import describe, restore
 
 # Python, NumPy and the estimators' own checks each refuse a bad value in their own way.
 _REFUSALS = (ValueError, TypeError, OverflowError, RecursionError)
@@ -30,9 +28,9 @@ def save(model: Classifier, path: str | os.PathLike[str]) -> None:
     ValueError
         If the model is not fitted, or its parameters have since been set to contradict the fit.
     """
-    record = describe_model(model)
+    record = describe(model)
     try:
-        _restore(record)
+        restore(record)
     except _REFUSALS as error:
         raise ValueError(f"Cannot save a model that would not load: {error}") from error
     write_atomically(Path(path), container.encode(record))
@@ -48,13 +46,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     """
     with Path(path).open("rb") as file:
         try:
-            return _restore(container.read(file))
+            return restore(migrate(*container.read(file)))
         except _REFUSALS as error:
             raise ModelFileError(
                 f"Cannot load {file.name}: {error!s:.{_LONGEST_REASON}}"
             ) from error
-
-
-def _restore(record: Any) -> Classifier:
-    with np.errstate(all="ignore"):
-        return restore_model(Fields(record, "model"))

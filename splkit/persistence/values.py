@@ -13,24 +13,10 @@ import numpy as np
 from splkit import self_paced
 from splkit._estimator import parameters
 from splkit._estimator.base import Classifier
+from splkit._estimator.stored import PARTS, require
 from splkit.persistence.container import is_portable
-from splkit.persistence.fields import Fields, Record
-from splkit.semi_supervised import LapRLSClassifier, MKDPDClassifier
-from splkit.svm import SVC
 
-_CLASSES: dict[str, type] = {
-    "SVC": SVC,
-    "SPLClassifier": self_paced.SPLClassifier,
-    "ESPLClassifier": self_paced.ESPLClassifier,
-    "LapRLSClassifier": LapRLSClassifier,
-    "MKDPDClassifier": MKDPDClassifier,
-    "HardWeighting": self_paced.HardWeighting,
-    "LinearWeighting": self_paced.LinearWeighting,
-    "LogarithmicWeighting": self_paced.LogarithmicWeighting,
-    "MixtureWeighting": self_paced.MixtureWeighting,
-    "AdaptiveMixtureWeighting": self_paced.AdaptiveMixtureWeighting,
-}
-_NAMES = {kind: name for name, kind in _CLASSES.items()}
+_REGULARIZERS = ("Hard", "Linear", "Logarithmic", "Mixture", "AdaptiveMixture")
 _TWISTER_WORDS = 624
 
 
@@ -53,11 +39,19 @@ def restore_value(stored: Any) -> Any:
         return [restore_value(item) for item in stored]
     if not isinstance(stored, dict):
         return stored
-    fields = Fields(stored, "a value")
-    name, content = fields.choice("type", [*_BUILDERS, *_CLASSES]), fields["value"]
-    form, build = _BUILDERS.get(name) or (dict, lambda given: _construct(_CLASSES[name], given))
-    fields.require(isinstance(content, form), "value", f"be a {form.__name__} for a {name}")
-    return build(content if form is dict else restore_value(content))
+    classes, content = _classes(), stored.get("value")
+    name = parameters.choice("A value's type", stored.get("type"), [*_BUILDERS, *classes])
+    if name in classes:
+        return restore_parameters(classes[name], content)
+    form, build = _BUILDERS[name]
+    require(isinstance(content, form), f"A {name}'s value", f"be a {form.__name__}")
+    return build(restore_value(content))
+
+
+def restore_parameters(kind: type, given: Any) -> Any:
+    """Build an object. A parameter that is newer than the file takes its default."""
+    require(isinstance(given, dict), f"A {kind.__name__}'s parameters", "be a record")
+    return kind(**{name: restore_value(each) for name, each in given.items()})
 
 
 def refusal(value: Any, place: str) -> TypeError:
@@ -66,12 +60,19 @@ def refusal(value: Any, place: str) -> TypeError:
     name = f"{kind.__module__}.{kind.__qualname__}".removeprefix("builtins.")
     if isinstance(value, np.ndarray):
         name += f" of dtype {value.dtype} and shape {value.shape}"
-    if base := next((_NAMES[each] for each in kind.__mro__[1:] if each in _NAMES), None):
+    if base := next((name for name, each in _classes().items() if each in kind.__mro__[1:]), None):
         name += f", a subclass of {base}"
     return TypeError(
         f"Cannot save {place}, of type {name}. A model file holds only plain data and splkit's own "
         "classes, so that loading it runs no code. Use pickle for this model."
     )
+
+
+def _classes() -> dict[str, type]:
+    """Return the classes that are stored as their parameters: estimators and regularisers."""
+    estimators = {name: kind for name, kind in PARTS.items() if issubclass(kind, Classifier)}
+    names = (f"{each}Weighting" for each in _REGULARIZERS)
+    return estimators | {name: getattr(self_paced, name) for name in names}
 
 
 def _is_raw(value: Any) -> bool:
@@ -80,10 +81,10 @@ def _is_raw(value: Any) -> bool:
 
 def _tagged(value: Any, place: str) -> tuple[str, Any]:
     kind = type(value)
-    if kind in _NAMES:
+    if tag := next((name for name, each in _classes().items() if each is kind), None):
         given = value.get_params(False) if isinstance(value, Classifier) else vars(value)
         described = {name: describe_value(each, f"{place}.{name}") for name, each in given.items()}
-        return _NAMES[kind], described
+        return tag, described
     if kind is float:
         return "float", repr(value)
     if kind is bytes:
@@ -103,11 +104,6 @@ def _tagged(value: Any, place: str) -> tuple[str, Any]:
     if kind is np.random.RandomState and value.get_state(False)["bit_generator"] == "MT19937":
         return "RandomState", list(value.get_state()[1:])
     raise refusal(value, place)
-
-
-def _construct(kind: type, given: Record) -> Any:
-    """Build an object. A parameter that is newer than the file takes its default."""
-    return kind(**{name: restore_value(each) for name, each in given.items()})
 
 
 def _generator(content: list[Any]) -> np.random.Generator:

@@ -9,7 +9,6 @@ import numpy as np
 from splkit._estimator import parameters
 from splkit._estimator.inputs import as_matrix, column_names
 from splkit._estimator.labels import UNLABELLED, as_labels, is_missing
-from splkit._jit.threads import Team
 from splkit._typing import Indexes, Matrix, Vector
 from splkit.plot.canvas import (
     GREY,
@@ -87,15 +86,15 @@ def kernel_widths(
         raise ValueError("With metric='cosine' a width is an angle, which no circle can show.")
     points = _training_points(X, len(model.transduction_))
     sigma = np.broadcast_to(model.sigma_, len(points))
-    lens = model._survey.manifolds[0].lens
+    scaler = model._graphs[0].scaler
 
     ax = _draw_surface(model, X, y, ax, ("width σ", _RING | {"color": GREY, "markersize": 11}))
     look = {"color": INK, "linewidth": 0.5, "alpha": min(0.6, 4.5 / math.sqrt(len(points)))}
     turn = np.linspace(0, 2 * np.pi, 65)
     outline = np.column_stack([np.cos(turn), np.sin(turn)])
-    outlines = lens.undo(lens(points, Team())[:, None] + sigma[:, None, None] * outline)
+    outlines = scaler.undo(scaler(points)[:, None] + sigma[:, None, None] * outline)
     ax.add_collection(matplotlib("collections").LineCollection(outlines, **look), autolim=False)
-    if lens.scales is None:
+    if scaler.scales is None:
         ax.set_aspect("equal")
     return ax
 

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
@@ -12,20 +12,45 @@ from splkit._estimator.inputs import as_features, as_weights
 from splkit._estimator.labels import as_labels, encode, require_two_classes
 from splkit._estimator.numerics import batches
 from splkit._estimator.sparse import Features
+from splkit._estimator.stored import (
+    IF_SET,
+    SHARE,
+    UNCHECKED,
+    Below,
+    Given,
+    Shape,
+    Via,
+    Within,
+    require,
+    stored,
+)
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Labels, Matrix, Vector
+from splkit.data.scaling import SCALINGS, Scaler, standard_scaler
 from splkit.exceptions import ConvergenceWarning
 from splkit.self_paced import regularizers
 from splkit.self_paced.held_out import Training, observations
-from splkit.self_paced.learner import Learner, Models, Run, winners
-from splkit.self_paced.other_learner import OtherLearner
+from splkit.self_paced.learner import MOST_STAGES, Learner, Models, Run, winners
+from splkit.self_paced.other_learner import OtherLearner, OtherModels
 from splkit.self_paced.pace import PACES, Pace, Stage
-from splkit.self_paced.sample import SCALINGS, Sample, fit_scaler
+from splkit.self_paced.sample import Sample
 from splkit.self_paced.svm_learner import SvmLearner, SvmRun, is_native
 from splkit.self_paced.tuning import tuned_svm
 from splkit.svm.settings import resolve_class_weight, resolve_cost
 
-MOST_STAGES = 1000  # The second level is refitted for each, over all before it.
+
+@stored("stages")
+class _Stages(NamedTuple):
+    ages: Annotated[Matrix, Shape("n_stages", "n_classes"), UNCHECKED]
+    betas: Annotated[Matrix, Shape("n_stages", "n_classes"), UNCHECKED]
+    row_weights: Annotated[Matrix, Shape("n_stages", None), SHARE]
+
+
+_STACKED = Via(
+    _Stages,
+    lambda stages, _: _Stages(*map(np.array, zip(*stages, strict=True))),
+    lambda stacked, _: list(map(Stage, *stacked)),
+)
 
 
 class SelfPaced(Classifier):
@@ -42,6 +67,13 @@ class SelfPaced(Classifier):
     gamma: float | None
     scaling: str | None
     random_state: Any
+
+    _weighted_classes: Annotated[Indexes, Shape("n_weighted"), Below("n_classes")]
+    _scaler: Scaler | None
+    C_: Annotated[float, Within(0, np.inf), IF_SET]
+    gamma_: Annotated[float, Within(0, np.inf), IF_SET]
+    stages_: Annotated[list[Stage], _STACKED, Shape("n_stages")]
+    _models: Annotated[Models, Given(n_classes="n_weighted")]
 
     def _schedule(self, balance: float) -> Pace:
         return Pace(
@@ -67,7 +99,7 @@ class SelfPaced(Classifier):
 
         distinct, leaders = observations(features, np.flatnonzero(weights), codes)
         index, mass = distinct.index, distinct.total(weights)
-        self._scaler = fit_scaler(self.scaling, features, index, mass)
+        self._scaler = standard_scaler(self.scaling, features, index, mass)
         sample = Sample(
             self._scaled(features), index, codes[index], mass, self.classes_[has_weight]
         )
@@ -93,7 +125,7 @@ class SelfPaced(Classifier):
     def _run(self, learner: Learner, pace: Pace, training: Training) -> Run:
         """Run the pace on all the rows, and record its stages."""
         run = learner.start(training.sample)
-        self.stages_: list[Stage] = []
+        self.stages_ = []
         for number, (age, beta, weights) in enumerate(pace.stages(run, training.sample)):
             age, beta = self._widened(np.array([age, beta]), np.nan)
             self.stages_.append(Stage(age, beta, np.append(weights, 0)[training.places]))
@@ -105,6 +137,28 @@ class SelfPaced(Classifier):
         self._models = run.models()
         if isinstance(run, SvmRun) and (complaint := run.complaint(X)):
             warnings.warn(ConvergenceWarning(complaint), stacklevel=3)
+
+    def _check_loaded(self) -> None:
+        super()._check_loaded()
+        steps, scaler = np.diff(self._weighted_classes), self._scaler
+        require(len(steps) and (steps > 0).all(), "weighted_classes", "be two or more, in order")
+        require(self.stages_, "stages", "not be empty")
+        require(scaler is None or scaler.axes is None, "scaler", "keep the columns")
+        if scaler and scaler.origin is not None and scaler.scales is not None:
+            is_resolved = scaler.scales > np.maximum(1e-15 * np.abs(scaler.origin), 1e-162)
+            require(is_resolved.all(), "scales", "exceed the origin's rounding error")
+        if isinstance(self._models, OtherModels):
+            classes = self.classes_[self._weighted_classes]
+            require(np.array_equal(self._models.classes, classes), "classes", "be their owner's")
+            for each in self._models.fitted:
+                require(isinstance(each, SelfPaced), "fitted", "be self-paced classifiers")
+                self._check_nested(each, self.n_features_in_)
+
+    def _check_nested(self, model: Classifier, width: int) -> None:
+        """Require a classifier that takes ``width`` features and scores this one's classes."""
+        classes = self.classes_[self._weighted_classes]
+        require(model.n_features_in_ == width, "n_features_in", f"be {width}")
+        require(np.array_equal(model.classes_, classes), "classes", "be their owner's")
 
     def _scaled(self, X: Features) -> Features:
         return X if self._scaler is None else self._scaler(X)

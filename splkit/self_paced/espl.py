@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterator
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -10,14 +10,23 @@ from splkit._estimator import parameters
 from splkit._estimator.base import only_if, require_classifier
 from splkit._estimator.numerics import softmax
 from splkit._estimator.sparse import Features
-from splkit._typing import Labels, Matrix
+from splkit._estimator.stored import (
+    SHARE,
+    Given,
+    RowLabels,
+    Shape,
+    Within,
+    require,
+    stored,
+)
+from splkit._typing import Labels, Matrix, Vector
 from splkit.self_paced.audit import audit
 from splkit.self_paced.base import SelfPaced
 from splkit.self_paced.held_out import Split, Training
 from splkit.self_paced.learner import rough_scores
-from splkit.self_paced.noise import fit_each_prefix, fit_temperature
+from splkit.self_paced.noise import LARGEST_FACTOR, NoiseModel, fit_each_prefix, fit_temperature
 from splkit.self_paced.other_learner import by_class
-from splkit.self_paced.stacking import STACK_METHODS, fit_stacks
+from splkit.self_paced.stacking import STACK_METHODS, Stack, fit_stacks
 from splkit.svm import SVC
 
 # Heavier class weights let a flipped minority outvote the majority around it, so past this
@@ -25,6 +34,7 @@ from splkit.svm import SVC
 _HEAVIEST_BALANCE = 0.5
 
 
+@stored("ESPLClassifier")
 class ESPLClassifier(SelfPaced):
     """A classifier for labels that are wrong or imbalanced, which needs no tuning.
 
@@ -79,6 +89,13 @@ class ESPLClassifier(SelfPaced):
     C_, gamma_ : float
         The default SVM's settings.
     """
+
+    _levels: Annotated[list[NoiseModel], Shape("n_stages"), Given(n_classes="n_weighted")]
+    _temperature: Annotated[float, Within(0, LARGEST_FACTOR)]
+    _stacks: Annotated[list[Stack] | None, Shape("n_stages")]
+    mislabel_proba_: Annotated[Vector, Shape("n_rows"), SHARE]
+    suggested_labels_: RowLabels
+    noise_rate_: Annotated[float, Within(0, np.inf)]
 
     def __init__(
         self,
@@ -207,6 +224,22 @@ class ESPLClassifier(SelfPaced):
             self._predict(self._models.blend(level.weights), queries, level.bias)
             for level in self._levels
         )
+
+    def _check_loaded(self) -> None:
+        super()._check_loaded()
+        counts, n_classes = [*range(1, len(self.stages_) + 1)], len(self._weighted_classes)
+        require([len(each.weights) for each in self._levels] == counts, "levels", "grow by a stage")
+        require(len(self.mislabel_proba_) == len(self.stages_[0].weights), "stages", "fit the rows")
+        require(self._stacks or self.final_estimator is None, "final_estimator", "be fitted")
+        if self._stacks:
+            require([each.n_stages for each in self._stacks] == counts, "stacks", "grow by a stage")
+            for each in self._stacks:
+                self._check_nested(
+                    each.classifier, each.n_stages * (n_classes if n_classes > 2 else 1)
+                )
+            for name in filter(self._offers, ("decision_function", "predict_proba")):
+                require(hasattr(self._stacks[-1].classifier, name), "stacks", f"offer {name}")
+        self._blend = self._models.blend(self._levels[-1].weights)
 
     def _offers(self, method: str) -> bool:
         return self.final_estimator is None or hasattr(self.final_estimator, method)

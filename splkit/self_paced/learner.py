@@ -14,6 +14,7 @@ from splkit._jit.threads import Team
 from splkit._typing import Indexes, Mask, Matrix, Vector
 from splkit.self_paced.sample import Sample
 
+MOST_STAGES = 1000  # The second level is refitted for each, over all before it.
 _ROUGHEST = 1.0  # The bound is a worst case: true errors are far smaller.
 
 

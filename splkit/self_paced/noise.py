@@ -5,11 +5,19 @@ drawn from the true class's row of a flip matrix. Both parts are fitted together
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from splkit._estimator.inputs import LARGEST
 from splkit._estimator.numerics import bisect, softmax
+from splkit._estimator.stored import (
+    UNCHECKED,
+    Shape,
+    Within,
+    require,
+    stored,
+)
 from splkit._typing import Indexes, Matrix, Vector
 
 # Stages are nearly collinear and noisy labels say little, so each part has a prior.
@@ -21,16 +29,18 @@ _FIRST_RATE, _RATE_RANGE = 0.1, (1e-4, 0.49)
 # Stopping early is a prior too: left to converge, EM may explain flips as overlap.
 _FIRST_ROUNDS, _ROUNDS = 6, 2
 _SHARPEST, _HALVINGS = 1.5, 7
+LARGEST_FACTOR = 1e6  # In a file, of those that multiply a score in turn. Fitted ones are near 1.
 
 
+@stored("noise model")
 class NoiseModel(NamedTuple):
     """A fitted second level."""
 
-    weights: Vector
-    bias: Vector
-    flips: Matrix
+    weights: Annotated[Vector, Shape(None), Within(-LARGEST_FACTOR, LARGEST_FACTOR)]
+    bias: Annotated[Vector, Shape("n_classes")]
+    flips: Annotated[Matrix, Shape("n_classes", "n_classes"), UNCHECKED]
     """``flips[i, j]`` is the chance that a row of class ``i`` is labelled ``j``."""
-    prior: Vector
+    prior: Annotated[Vector, Shape("n_classes"), UNCHECKED]
     """The share of the rows that truly belong to each class."""
 
     def logits(self, scores: Matrix) -> Matrix:
@@ -45,6 +55,9 @@ class NoiseModel(NamedTuple):
         """Return the true class's probabilities, given also the label."""
         joint = proba * self.flips[:, codes]
         return joint / joint.sum(axis=0)
+
+    def _check_loaded(self) -> None:
+        require(np.abs(self.weights).max() > 1 / LARGEST, "weights", "not all be zero")
 
 
 def fit_each_prefix(scores: Matrix, codes: Indexes, mass: Vector) -> Iterator[NoiseModel]:

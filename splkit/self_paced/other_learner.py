@@ -2,15 +2,22 @@
 
 import inspect
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
-from splkit._estimator.base import clone, require_classifier
+from splkit._estimator.base import Classifier, clone, require_classifier
+from splkit._estimator.inputs import LARGEST
 from splkit._estimator.sparse import Csr, Features
+from splkit._estimator.stored import (
+    Shape,
+    Via,
+    Within,
+    stored,
+)
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Labels, Matrix, Vector
-from splkit.self_paced.learner import margins
+from splkit.self_paced.learner import MOST_STAGES, Models, margins
 from splkit.self_paced.sample import Sample
 
 
@@ -84,13 +91,21 @@ class OtherRun:
         return OtherModels(self._fitted, np.diag(self._units), self._sample.classes)
 
 
+_DIAGONAL = Via(
+    Annotated[Vector, Shape("n_stages"), Within(1 / LARGEST, LARGEST)],
+    lambda mixing, _: mixing.diagonal(),
+    lambda units, _: np.diag(units),
+)
+
+
+@stored("estimator stages")
 @dataclass(frozen=True)
-class OtherModels:
+class OtherModels(Models):
     """Stage ``s`` is the fitted estimators' scores, weighted by row ``s`` of ``mixing``."""
 
-    fitted: list[Any]
-    mixing: Matrix
-    classes: Labels
+    fitted: Annotated[list[Classifier], Shape("n_stages"), Within(1, MOST_STAGES + 1)]
+    mixing: Annotated[Matrix, _DIAGONAL]
+    classes: Annotated[Labels, Via(Any)]
 
     def scores(self, X: Features, team: Team) -> Matrix:
         used = np.flatnonzero(self.mixing.any(axis=0))

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from splkit._estimator import parameters
+from splkit._estimator.stored import stored
 from splkit._typing import Labels, Matrix
 from splkit.self_paced.base import SelfPaced
 
 
+@stored("SPLClassifier")
 class SPLClassifier(SelfPaced):
     """A classifier refitted in stages, each weighing the rows by how easy the last ones found them.
 
@@ -68,3 +70,7 @@ class SPLClassifier(SelfPaced):
         """Yield each stage's own predictions. The last are those of ``predict``."""
         queries = self._new_features(X)
         return (self._labels(stage.argmax(axis=0)) for stage in self._scores(self._models, queries))
+
+    def _check_loaded(self) -> None:
+        super()._check_loaded()
+        self._last = self._models.blend(np.append(np.zeros(len(self.stages_) - 1), 1))

@@ -1,11 +1,15 @@
 """A user's own classifier as the second level."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from splkit._estimator.base import clone
+from splkit._estimator.base import Classifier, clone
+from splkit._estimator.stored import (
+    Via,
+    stored,
+)
 from splkit._typing import Matrix
 from splkit.self_paced.other_learner import shuffled, takes_weights
 from splkit.self_paced.sample import Sample
@@ -14,13 +18,14 @@ STACK_METHODS = ("scores", "labels")
 _MOST_REPEATS = 10_000_000
 
 
+@stored("stack")
 @dataclass(frozen=True)
 class Stack:
     """A fitted classifier over the outputs of the first few stages."""
 
-    classifier: Any
+    classifier: Annotated[Any, Via(Classifier)]
     n_stages: int
-    method: str
+    method: Annotated[str, Via(Literal["scores", "labels"])]
 
     def call(self, name: str, scores: Matrix) -> Any:
         """Call one of the classifier's methods on the stages' scores of some rows."""

@@ -1,18 +1,27 @@
 """splkit's SVM as the base learner: stages share their duals, and blend into one expansion."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
 from splkit._estimator.numerics import batches
 from splkit._estimator.sparse import Features
+from splkit._estimator.stored import (
+    Below,
+    Shape,
+    Via,
+    require,
+    stored,
+)
 from splkit._jit.threads import Team
-from splkit._jit.tiles import Kernel
+from splkit._jit.tiles import LINEAR, Kernel
 from splkit._typing import Indexes, Matrix, Vector
-from splkit.geometry.expansion import Expansion
+from splkit.geometry.expansion import BY_NAME, Expansion
 from splkit.self_paced.held_out import Training
+from splkit.self_paced.learner import Models
 from splkit.self_paced.sample import Sample
 from splkit.svm.decisions import narrowest_wins, pair_expansion
 from splkit.svm.diagnosis import explain
@@ -85,22 +94,31 @@ class SvmRun:
         )
 
 
+# This is their order in a fitted model's memory, on which the last bit of a blend depends.
+_CENTRES_FIRST = Via(
+    Annotated[Matrix, Shape("n_centres", "n_stages", lambda it: it.n_classes - 1)],
+    lambda coefficients, _: np.moveaxis(coefficients, 2, 0),
+    lambda by_centre, _: np.moveaxis(by_centre, 0, 2),
+)
+
+
+@stored("svm stages")
 @dataclass(frozen=True)
-class SvmModels:
+class SvmModels(Models):
     """Stages over the same centres, which one kernel pass evaluates together.
 
     A class scores half its narrowest one-vs-one win, or its widest defeat. That saturates for
     any class that loses, so its mean decision is added to tell near classes from far ones.
     """
 
-    kernel: Kernel
-    centres: Features
-    sizes: Indexes
+    kernel: Annotated[Kernel, BY_NAME]
+    centres: Annotated[Features, Shape("n_centres", "n_features")]
+    sizes: Annotated[Indexes, Shape("n_classes"), Below(lambda it: it.n_centres + 1)]
     """The number of centres in each class."""
-    coefficients: Matrix
+    coefficients: Annotated[Matrix, _CENTRES_FIRST]
     """A one-vs-one coefficient matrix for each stage."""
-    intercepts: Matrix
-    origin: Vector | None
+    intercepts: Annotated[Matrix, Shape("n_stages", lambda it: math.comb(it.n_classes, 2))]
+    origin: Annotated[Vector | None, Shape("n_features")]
     """Where a linear kernel's intercepts are measured from."""
 
     def scores(self, X: Features, team: Team) -> Matrix:
@@ -128,6 +146,11 @@ class SvmModels:
             wins = narrowest_wins(decisions.reshape(-1, n_pairs), n_classes, breadth)
             scores[:, :, part] = wins.reshape(-1, n_stages, n_classes).transpose(1, 2, 0) / 2
         return scores, errors
+
+    def _check_loaded(self) -> None:
+        require(self.sizes.sum() == len(self.centres), "sizes", "count the centres")
+        is_movable = self.kernel.kind == LINEAR and isinstance(self.centres, np.ndarray)
+        require(self.origin is None or is_movable, "origin", "belong to a dense linear model")
 
     @cached_property
     def _expansion(self) -> Expansion:

@@ -1,6 +1,6 @@
 """What LapRLS and MKDPD share: everything but the basis and the penalty."""
 
-from typing import Any, ClassVar, TypeVar
+from typing import Annotated, Any, ClassVar, TypeVar, cast
 
 import numpy as np
 
@@ -10,22 +10,40 @@ from splkit._estimator.inputs import as_matrix, as_weights
 from splkit._estimator.labels import UNLABELLED, as_labels, require_comparable
 from splkit._estimator.numerics import batches, softmax
 from splkit._estimator.sparse import Csr
+from splkit._estimator.stored import (
+    SHARE,
+    SHARED,
+    UNCHECKED,
+    Below,
+    RowLabels,
+    Shape,
+    Within,
+    require,
+)
 from splkit._jit.graphs import Graph
 from splkit._jit.threads import Team
-from splkit._typing import Indexes, Labels, Matrix, Vector
+from splkit._typing import Indexes, Labels, Mask, Matrix, Vector
 from splkit.ensemble.calibration import Calibration, calibrate
-from splkit.ensemble.weights import fit_committee, testable
+from splkit.ensemble.weights import (
+    Ensemble,
+    average,
+    ensemble_weights,
+    fit_members,
+    misses_valley,
+    testable,
+)
 from splkit.geometry.distinct import distinct_rows
-from splkit.members.base import Problem
+from splkit.graph.neighbors import NeighborGraph, as_graph
+from splkit.members.base import Fit, Member, Targets
 from splkit.semi_supervised import limits
 from splkit.semi_supervised.partial_labels import as_prior, encode_partial, is_labelled
-from splkit.semi_supervised.survey import Member, Survey, as_graph
 
 Self = TypeVar("Self", bound="ManifoldClassifier")
 
-_CELLS_PER_ROW = 256  # For its neighbours, its images and its scores.
+_CELLS_PER_ROW = 256  # For its neighbours, its scaled points and its scores.
 _FREE_PARAMETERS = {"class_prior", "unlabeled", "out_of_sample", "verbose", "n_jobs"}
 _NEARLY_ALL = 0.9
+_MOST_GRAPHS = 8  # In a file. Each may cost a copy of the rows.
 _LEAST_SPAN = 1e-145
 _KNOWN_PRIOR = 1000.0  # What a user's prior weighs, for each label.
 
@@ -48,6 +66,21 @@ class ManifoldClassifier(Classifier):
     gamma_ambient: float
     gamma_intrinsic: float
 
+    _rows: Annotated[Matrix, Shape("n_points", "n_features"), SHARED]
+    """The distinct training rows."""
+    _places: Annotated[Indexes, Shape("n_rows"), Below("n_points")]
+    """Which of them each training row became."""
+    _codes: Annotated[Indexes, Shape("n_rows"), Below("n_classes", UNLABELLED)]
+    _graphs: Annotated[list[Annotated[NeighborGraph, SHARED]], Within(1, _MOST_GRAPHS)]
+    """One for each scaler. The first is the main one."""
+    _own_graph: bool
+    _ensemble: Ensemble
+    _calibration: Calibration
+    transduction_: RowLabels
+    label_distributions_: Annotated[Matrix, Shape("n_rows", "n_classes"), SHARE]
+    class_prior_: Annotated[Vector, Shape("n_classes"), UNCHECKED]
+    unreached_: Annotated[Mask, Shape("n_rows")]
+
     def fit(self: Self, X: Any, y: Any, graph: Any = None) -> Self:
         """Fit to rows ``X``, of which those with ``y`` of -1, None or NaN are unlabelled.
 
@@ -60,7 +93,7 @@ class ManifoldClassifier(Classifier):
             self._remember_columns(X, features)
             classes, codes = encode_partial(as_labels(y, len(features)), self.unlabeled)
             prior = self._given_prior(classes)
-            self._survey = self._survey_rows(features, graph, team)
+            self._join_rows(features, graph, team)
             self._fitted_settings = self._settings()
             self._learn(classes, codes, prior, team)
         return self
@@ -117,14 +150,12 @@ class ManifoldClassifier(Classifier):
         parameters.number("gamma_ambient", self.gamma_ambient, 1e-30, 1e30)
         parameters.number("gamma_intrinsic", self.gamma_intrinsic, 0, 1e30)
 
-    def _survey_nodes(
-        self, rows: Matrix, nodes: Indexes, graph: Graph | None, team: Team
-    ) -> Survey:
-        """Find the distinct rows' neighbours, and build their graph unless it is given."""
+    def _build_graphs(self, given: Graph | None, team: Team) -> list[NeighborGraph]:
+        """Find the distinct rows' neighbours, and join them unless the edges are given."""
         raise NotImplementedError
 
-    def _members(self, team: Team) -> list[Member]:
-        """Build the spaces to fit in, and set the attributes that describe them."""
+    def _prepare_members(self, team: Team) -> list[Member]:
+        """Prepare the members, the main graph's first, and set ``sigma_`` and its like."""
         raise NotImplementedError
 
     def _belief(self, counts: Vector, scores: Matrix) -> Vector | None:
@@ -137,7 +168,7 @@ class ManifoldClassifier(Classifier):
     # Fitting
 
     def _settings(self) -> dict[str, str]:
-        """Spell out the parameters that the survey and its factorisations depend on."""
+        """Spell out the parameters that the graphs and the members depend on."""
         params = self.get_params(deep=False)
         shaping = {name: params[name] for name in params.keys() - _FREE_PARAMETERS}
         return {name: "own" if callable(each) else repr(each) for name, each in shaping.items()}
@@ -150,7 +181,8 @@ class ManifoldClassifier(Classifier):
     def _given_prior(self, classes: Labels) -> Vector | None:
         return None if self.class_prior is None else as_prior(self.class_prior, classes)
 
-    def _survey_rows(self, X: Matrix, affinity: Any, team: Team) -> Survey:
+    def _join_rows(self, X: Matrix, affinity: Any, team: Team) -> None:
+        """Keep the distinct rows and their graphs, which do not depend on the labels."""
         distinct = distinct_rows(X, np.arange(len(X)))
         if affinity is not None:  # Equal rows may have different edges.
             distinct = distinct._replace(starts=np.arange(len(X)))
@@ -160,45 +192,72 @@ class ManifoldClassifier(Classifier):
             raise ValueError(f"X's columns span at most {span:g}, too little to square. Rescale X.")
         if self.solver == "dense":
             limits.require_room(len(distinct.starts), self._DENSE_MATRICES)
-        rows, nodes = X[distinct.index], distinct.runs(len(X))
-        graph = None if affinity is None else as_graph(affinity, nodes)
-        self._report(f"finding the neighbours of {len(rows):,} distinct rows")
-        return self._survey_nodes(rows, nodes, graph, team)
+        self._rows, self._places = X[distinct.index], distinct.runs(len(X))
+        given = None if affinity is None else as_graph(affinity, self._places)
+        self._report(f"finding the neighbours of {len(self._rows):,} distinct rows")
+        self._graphs, self._own_graph = self._build_graphs(given, team), given is not None
+        self._members: list[Member] | None = None
 
-    def _learn(self, classes: Labels, codes: Indexes, prior: Vector | None, team: Team) -> None:
-        survey = self._survey
-        if survey.members is None:
+    def _learn(self, classes: Labels, codes: Indexes, prior: Vector | None, team: Team) -> Matrix:
+        """Fit the members and their ensemble to the labels, and return the rows' scores."""
+        if self._members is None:
             self._report("factorising the penalties")
-            survey.members = self._members(team)
-        problem = survey.problem(codes, len(classes))
-        self._report(f"solving for {len(problem.nodes):,} labelled rows")
-        self._codes = codes
-        self._committee = fit_committee(survey.manifolds, survey.members, problem, team)
-        self._calibration = self._calibrate(problem, prior, guess_sizes=True)
-        reached = survey.manifolds[0].reached_from(problem.nodes)
-        # A graph in many pieces has gaps everywhere, so they mean nothing.
-        if reached.mean() > _NEARLY_ALL and self._committee.misses_valley(
-            self._calibration.offsets, survey.manifolds[0], problem
+            self._members = self._prepare_members(team)
+        targets, graph = Targets.of(self._places, codes, len(classes)), self._graphs[0]
+        self._report(f"solving for {len(targets.rows):,} labelled rows")
+        fits = fit_members(self._members, targets, team)
+        mean = average(fits, ensemble_weights(fits, targets))
+        calibration = self._calibrate(mean, targets, prior, guess_sizes=True)
+        reached = graph.reached_from(targets.rows)
+        # A graph in many pieces has gaps everywhere, so a gap in it is no evidence.
+        if reached.mean() > _NEARLY_ALL and misses_valley(
+            fits[0], mean, calibration.offsets, graph, targets
         ):
-            self._committee = self._committee.leader_alone()
-            self._calibration = self._calibrate(problem, prior, guess_sizes=False)
+            mean = average(fits, np.eye(len(fits))[0])
+            calibration = self._calibrate(mean, targets, prior, guess_sizes=False)
 
-        scores = (self._committee.scores + self._calibration.offsets)[survey.nodes]
+        self._codes, self._calibration = codes, calibration
+        self._ensemble = cast(Ensemble, mean.function)
+        scores = (mean.scores + calibration.offsets)[self._places]
         self.classes_, self.transduction_ = classes, classes[scores.argmax(axis=1)]
-        self.label_distributions_ = softmax(self._calibration.slope * scores)
+        self.label_distributions_ = softmax(calibration.slope * scores)
         self.class_prior_ = self.label_distributions_.mean(axis=0)
-        self.unreached_ = ~reached[survey.nodes]
+        self.unreached_ = ~reached[self._places]
+        return scores
 
-    def _calibrate(self, problem: Problem, prior: Vector | None, guess_sizes: bool) -> Calibration:
-        scores, left_out = self._committee.scores, self._committee.left_out
-        counts, tried = problem.targets.sum(axis=0), testable(problem, left_out)
+    def _calibrate(
+        self, mean: Fit, targets: Targets, prior: Vector | None, guess_sizes: bool
+    ) -> Calibration:
+        _, held_out, scores = mean
+        counts, tried = targets.shares.sum(axis=0), testable(targets, held_out)
         if prior is None:
             belief = self._belief(counts, scores) if guess_sizes else None
         else:
-            # Repeats count. The nodes' order is scrambled, so that any stride through it is fair.
-            scores = scores[np.sort(self._survey.nodes)]
+            # A known prior is of all the rows, so repeats count. The distinct rows are in a
+            # scrambled order, and keeping it makes any stride through them a fair sample.
+            scores = scores[np.sort(self._places)]
             belief = _KNOWN_PRIOR * counts.sum() * prior
-        return calibrate(scores, left_out[tried], problem.targets[tried], belief)
+        return calibrate(scores, held_out[tried], targets.shares[tried], belief)
+
+    # Storing
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The members' factorisations are large, and are built again when they are next needed.
+        return {name: None if name == "_members" else each for name, each in vars(self).items()}
+
+    def _check_saved(self) -> None:
+        self._require_same_settings()
+
+    def _check_loaded(self) -> None:
+        super()._check_loaded()
+        # Predicting by "relearn" is a fit, so the parameters, rows and labels must allow one.
+        self._check_parameters()
+        self._given_prior(self.classes_)
+        rows, labels = self._rows, np.unique(self._codes[self._codes != UNLABELLED])
+        require(self._own_graph or (rows != rows[:1]).any(), "rows", "not all be the same")
+        require(len(np.unique(self._places)) == len(rows), "places", "leave no row out")
+        require(len(labels) == len(self.classes_), "codes", "include every class")
+        self._fitted_settings, self._members = self._settings(), None
 
     # Predicting
 
@@ -219,19 +278,17 @@ class ManifoldClassifier(Classifier):
         return scores + self._calibration.offsets, self._calibration.slope
 
     def _unlearn(self, X: Matrix, team: Team) -> Matrix:
-        parts = (X[part] for part in batches(len(X), _CELLS_PER_ROW))
-        manifolds = self._survey.manifolds
-        return np.concatenate([self._committee.extend(part, manifolds, team) for part in parts])
+        parts = batches(len(X), _CELLS_PER_ROW)
+        return np.concatenate([self._ensemble(X[part], team) for part in parts])
 
     def _relearn(self, X: Matrix, team: Team) -> tuple[Matrix, float]:
-        if self._survey.own_graph:
+        if self._own_graph:
             raise ValueError(
                 "out_of_sample='relearn' needs edges for the new rows, and the graph given to fit "
                 "has none. Fit on all the rows with a graph of them all, or use 'unlearn'."
             )
-        twin, survey = clone(self).set_params(verbose=False), self._survey
-        twin._survey = twin._survey_rows(np.vstack([survey.rows[survey.nodes], X]), None, team)
+        twin = clone(self).set_params(verbose=False)
+        twin._join_rows(np.vstack([self._rows[self._places], X]), None, team)
         codes = np.append(self._codes, np.full(len(X), UNLABELLED))
-        twin._learn(self.classes_, codes, self._given_prior(self.classes_), team)
-        scores = twin._committee.scores[twin._survey.nodes[-len(X) :]]
-        return scores + twin._calibration.offsets, twin._calibration.slope
+        scores = twin._learn(self.classes_, codes, self._given_prior(self.classes_), team)
+        return scores[-len(X) :], twin._calibration.slope

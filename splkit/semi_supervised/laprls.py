@@ -1,24 +1,29 @@
 """Laplacian regularised least squares."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
 from splkit._estimator import parameters
+from splkit._estimator.stored import (
+    Within,
+    stored,
+)
 from splkit._jit.graphs import Graph
 from splkit._jit.threads import Team
-from splkit._typing import Indexes, Matrix
-from splkit.data.scaling import plain_lens
-from splkit.graph.neighbors import Image, binary_graph, spacing
+from splkit.data.scaling import metric_scaler
+from splkit.geometry.density import spacing
+from splkit.graph.neighbors import NeighborGraph, NeighborLists, binary_graph
 from splkit.graph.penalties import stretching
-from splkit.members.kernel import KernelSpace
+from splkit.members.base import Member
+from splkit.members.kernel import KernelMember
 from splkit.semi_supervised import limits
 from splkit.semi_supervised.base import ManifoldClassifier, is_auto
-from splkit.semi_supervised.survey import Member, Survey
 
 _SPANNED_CENTRES = 6
 
 
+@stored("LapRLSClassifier")
 class LapRLSClassifier(ManifoldClassifier):
     """Manifold regularisation (Belkin, Niyogi and Sindhwani, 2006): the baseline for MKDPD.
 
@@ -31,7 +36,7 @@ class LapRLSClassifier(ManifoldClassifier):
     sigma : "auto" or float
         The Gaussians' width, in the units of the scaled rows. "auto" takes it from their spacing.
     gamma_ambient, gamma_intrinsic : float
-        ``γ_A`` and ``γ_I``: the prices of roughness in space, and along the graph.
+        ``γ_A`` and ``γ_I``: the penalties on roughness in space, and along the graph.
     n_neighbors : int
         The neighbours that each row is joined to.
     metric : {"euclidean", "cosine"}
@@ -53,6 +58,8 @@ class LapRLSClassifier(ManifoldClassifier):
 
     _WAYS_OUT_OF_SAMPLE = ("unlearn", "relearn")
     _DENSE_MATRICES = 3
+
+    sigma_: Annotated[float, Within(0, np.inf)]
 
     def __init__(
         self,
@@ -90,24 +97,19 @@ class LapRLSClassifier(ManifoldClassifier):
             parameters.number("sigma", self.sigma, 1e-150, 1e150)
         parameters.choice("metric", self.metric, ("euclidean", "cosine"))
 
-    def _survey_nodes(
-        self, rows: Matrix, nodes: Indexes, graph: Graph | None, team: Team
-    ) -> Survey:
-        lens = plain_lens(rows, self.scale, self.metric)
-        image = Image.of(rows, lens, self.n_neighbors, team)
-        manifold = image.joined(binary_graph if graph is None else graph)
-        return Survey(rows, nodes, [manifold], graph is not None)
+    def _build_graphs(self, given: Graph | None, team: Team) -> list[NeighborGraph]:
+        scaler = metric_scaler(self._rows, self.scale, self.metric)
+        lists = NeighborLists.of(self._rows, scaler, self.n_neighbors, team)
+        return [lists.joined(self._rows, given or binary_graph)]
 
-    def _members(self, team: Team) -> list[Member]:
-        (manifold,) = self._survey.manifolds
-        points = manifold.points
+    def _prepare_members(self, team: Team) -> list[Member]:
+        graph, points = self._graphs[0], self._graphs[0].points
         if self.sigma == "auto":
             self.sigma_ = spacing(points[: limits.MOST_CENTRES], _SPANNED_CENTRES, team)
         else:
             self.sigma_ = float(self.sigma)
         n_centres = limits.count_centres(self.solver, len(points))
         sampled = n_centres < len(points)
-        roughness = stretching(manifold.graph, manifold.mass, self.gamma_intrinsic, 0.0, sampled)
-        basis = points, np.full(len(points), self.sigma_), n_centres
-        space = KernelSpace(*basis, manifold.on_points(roughness), team, native=self.gamma_ambient)
-        return [Member(0, space)]
+        roughness = stretching(graph.edges, graph.mass, self.gamma_intrinsic, 0.0, sampled)
+        widths = np.full(len(points), self.sigma_)
+        return [KernelMember(graph, widths, n_centres, roughness, team, native=self.gamma_ambient)]

@@ -1,53 +1,27 @@
 """The classifier whose kernel widths follow the density of the data."""
 
 from collections.abc import Callable
-from dataclasses import replace
-from typing import Any, NamedTuple, cast
+from typing import Annotated, Any
 
 import numpy as np
 
 from splkit._estimator import parameters
+from splkit._estimator.stored import UNCHECKED, Shape, stored
 from splkit._jit.graphs import Graph
 from splkit._jit.search import Neighbors
 from splkit._jit.threads import Team
-from splkit._typing import Indexes, Matrix, Vector
-from splkit.data.clumps import find_clumps
-from splkit.data.scaling import METRICS, Lens, learnt_lenses, plain_lens, whitening
-from splkit.ensemble.calibration import crowding
-from splkit.geometry.density import RULES, as_positive, estimate_density, radii, widths_from
-from splkit.graph.neighbors import (
-    Image,
-    Manifold,
-    binary_graph,
-    first,
-    gaussian_graph,
-    spacing,
-    typical_radius,
-)
-from splkit.graph.penalties import Bending, stretching
-from splkit.members.base import KernelScorer
-from splkit.members.broad import AdditiveSpace, BroadSpace
-from splkit.members.graph import GraphSpace
-from splkit.members.kernel import KernelSpace
-from splkit.semi_supervised import limits
+from splkit._typing import Matrix, Vector
+from splkit.data.scaling import METRICS, learnt_scalers, metric_scaler
+from splkit.geometry.density import RULES
+from splkit.graph.neighbors import NeighborGraph, NeighborLists, first
+from splkit.members.base import Member
 from splkit.semi_supervised.base import ManifoldClassifier, is_auto
-from splkit.semi_supervised.semilearning import join_batch, settle_batch
-from splkit.semi_supervised.survey import Member, Space, Survey
+from splkit.semi_supervised.default_method import DefaultMethod
+from splkit.semi_supervised.paper_method import PaperMethod
+from splkit.semi_supervised.widths import WidthRule
 
 
-class _Shape(NamedTuple):
-    width: float
-    ridge: float
-    smoothing: float
-
-
-_NARROW, _WIDE = _Shape(0.7, 1e-8, 0.03), _Shape(3.0, 1e-3, 0.3)
-_WIDEST_NARROW = 1.5
-_SPANNED_CENTRES = 3
-_MOST_MERGES, _KEPT_UNBENT = 4, 0.8
-_PSEUDO_LABELS = 3.0
-
-
+@stored("MKDPDClassifier")
 class MKDPDClassifier(ManifoldClassifier):
     """Learn from a few labels and many unlabelled rows, and label new rows too.
 
@@ -115,6 +89,9 @@ class MKDPDClassifier(ManifoldClassifier):
     _WAYS_OUT_OF_SAMPLE = ("unlearn", "semilearn", "relearn")
     _DENSE_MATRICES = 6  # Three for each of two graphs, if both are built at once.
 
+    density_: Annotated[Vector, Shape("n_rows"), UNCHECKED]
+    sigma_: Annotated[Vector, Shape("n_rows"), UNCHECKED]
+
     def __init__(
         self,
         out_of_sample: str = "unlearn",
@@ -180,34 +157,34 @@ class MKDPDClassifier(ManifoldClassifier):
             if not is_auto(getattr(self, name)):
                 parameters.number(name, getattr(self, name), 1e-6, 1e6)
 
-    # Without the labels
+    @property
+    def _method(self) -> PaperMethod | DefaultMethod:
+        rule = WidthRule(self.density, self.density_neighbors)
+        width = None if is_auto(self.width) else float(self.width)
+        if self.penalty == "stretching":
+            return PaperMethod(rule, width, self.solver, self.gamma_ambient, self.gamma_intrinsic)
+        smoothing = None if is_auto(self.smoothing) else float(self.smoothing)
+        return DefaultMethod(rule, width, self.solver, smoothing, self.metric == "auto")
 
-    def _survey_nodes(
-        self, rows: Matrix, nodes: Indexes, graph: Graph | None, team: Team
-    ) -> Survey:
-        def look(rows: Matrix) -> list[Image]:
-            if self.metric == "auto" and graph is None:
-                lenses = learnt_lenses(rows, self.scale, team)
+    def _build_graphs(self, given: Graph | None, team: Team) -> list[NeighborGraph]:
+        def search(rows: Matrix) -> list[NeighborLists]:
+            if self.metric == "auto" and given is None:
+                scalers = learnt_scalers(rows, self.scale, team)
             else:
-                lenses = [plain_lens(rows, self.scale, self.metric)]
+                scalers = [metric_scaler(rows, self.scale, self.metric)]
             k = max(self._degree(len(rows)), self.density_neighbors or 0)
-            return [Image.of(rows, lens, k, team) for lens in lenses]
+            return [NeighborLists.of(rows, scaler, k, team) for scaler in scalers]
 
         def join(neighbors: Neighbors) -> Graph:
-            weigh = gaussian_graph if self.penalty == "bending" else binary_graph
-            return weigh(first(neighbors, self._degree(len(rows))))
+            return self._method.edges(first(neighbors, self._degree(len(self._rows))))
 
-        images = look(rows)
-        for _ in range(_MOST_MERGES if self.penalty == "bending" and graph is None else 0):
-            if (clumps := find_clumps(images, team)) is None:
-                break
-            kept = np.unique(clumps, return_index=True)[1]
-            rows, nodes = rows[kept], clumps[nodes]
-            # Many near-duplicates will have bent the lenses too.
-            bent = len(kept) < _KEPT_UNBENT * len(clumps)
-            images = look(rows) if bent else [image.among(kept, team) for image in images]
-        manifolds = team.map(lambda image: image.joined(join if graph is None else graph), images)
-        return Survey(rows, nodes, manifolds, graph is not None)
+        if given is None:
+            self._rows, self._places, lists = self._method.search(
+                self._rows, self._places, search, team
+            )
+        else:
+            lists = search(self._rows)
+        return team.map(lambda each: each.joined(self._rows, given or join), lists)
 
     def _degree(self, n_rows: int) -> int:
         if self.n_neighbors != "auto":
@@ -215,111 +192,14 @@ class MKDPDClassifier(ManifoldClassifier):
         # Among few rows, twenty neighbours reach across the gaps between classes.
         return int(np.clip(round(0.75 * n_rows**0.5), 6, 20))
 
-    def _members(self, team: Team) -> list[Member]:
-        survey, shape = self._survey, self._shape()
-        manifolds = survey.manifolds
-        densities = [self._density(survey.rows, manifold.neighbors) for manifold in manifolds]
-        widths = [
-            widths_from(density, shape.width * self._radius(manifold, shape, team))
-            for manifold, density in zip(manifolds, densities, strict=True)
-        ]
-        self.density_, self.sigma_ = densities[0][survey.nodes], widths[0][survey.nodes]
-        members = team.map(
-            lambda view: Member(view, self._space(manifolds[view], widths[view], shape, team)),
-            range(len(manifolds)),
-        )
-        # A user's graph may know what the features do not, and only narrow Gaussians follow it.
-        if self.width == "auto" and self.penalty == "bending" and not survey.own_graph:
-            view = len(manifolds) - 1
-            points = manifolds[view].points
-            is_table = self.metric == "auto" and manifolds[view].lens.projection is None
-            lens = whitening(points) if is_table else Lens()
-            members.append(Member(view, BroadSpace(points, lens, densities[view], team)))
-            if is_table:
-                members.append(Member(view, AdditiveSpace(points)))
+    def _prepare_members(self, team: Team) -> list[Member]:
+        members, (density, sigma) = self._method.members(self._graphs, self._own_graph, team)
+        self.density_, self.sigma_ = density[self._places], sigma[self._places]
         return members
 
-    def _shape(self) -> _Shape:
-        shape = _NARROW if self.penalty == "bending" else _WIDE
-        if self.width != "auto":
-            width = float(self.width)
-            shape = (_NARROW if width <= _WIDEST_NARROW else _WIDE)._replace(width=width)
-        if self.smoothing != "auto":
-            shape = shape._replace(smoothing=float(self.smoothing))
-        return shape
-
-    def _density(self, rows: Matrix, neighbors: Neighbors) -> Vector:
-        if not callable(self.density):
-            return estimate_density(self._for_density(neighbors), self.density)
-        density = as_positive(self.density(rows.copy()), "density(X)")
-        if len(density) != len(rows):
-            raise ValueError(f"density(X) gave {len(density)} values for {len(rows)} rows.")
-        return density / np.median(density)
-
-    def _for_density(self, neighbors: Neighbors) -> Neighbors:
-        return first(neighbors, self.density_neighbors) if self.density_neighbors else neighbors
-
-    def _count_centres(self, shape: _Shape) -> int:
-        """Return how many rows get a Gaussian. Narrow ones need none in their sparse limit."""
-        n_rows = len(self._survey.rows)
-        solver = "sparse" if self.solver == "auto" and self._survey.own_graph else self.solver
-        narrow = self.penalty == "bending" and shape.width <= _WIDEST_NARROW
-        if narrow and not limits.is_dense(solver, n_rows):
-            return 0
-        return limits.count_centres(self.solver, n_rows)
-
-    def _radius(self, manifold: Manifold, shape: _Shape, team: Team) -> float:
-        radius = typical_radius(self._for_density(manifold.neighbors))
-        if 0 < (n_centres := self._count_centres(shape)) < len(manifold.points):
-            return max(radius, spacing(manifold.points[:n_centres], _SPANNED_CENTRES, team))
-        return radius
-
-    def _space(self, manifold: Manifold, widths: Vector, shape: _Shape, team: Team) -> Space:
-        graph, mass, n_centres = manifold.graph, manifold.mass, self._count_centres(shape)
-        basis = manifold.points, widths, n_centres
-        if self.penalty == "stretching":
-            sampled = n_centres < len(widths)
-            roughness = stretching(graph, mass, self.gamma_intrinsic, self.gamma_ambient, sampled)
-            return KernelSpace(
-                *basis, manifold.on_points(roughness), team, ridge=self.gamma_ambient
-            )
-        bending = Bending.on(graph, mass)
-        if not n_centres:
-            return GraphSpace(bending, manifold.places, shape.smoothing)
-        return KernelSpace(
-            *basis,
-            manifold.on_points(bending),
-            team,
-            ridge=shape.ridge,
-            mass=mass[manifold.places],
-            smoothing=shape.smoothing,
-        )
-
-    # With the labels
-
     def _belief(self, counts: Vector, scores: Matrix) -> Vector | None:
-        if self.penalty == "stretching":
-            return None
-        if np.ptp(counts) > 1:
-            return counts + _PSEUDO_LABELS
-        # Counts this even come from a quota, and are no evidence of the classes' sizes.
-        spacings = radii(self._survey.manifolds[0].neighbors)
-        return _PSEUDO_LABELS * crowding(scores.argmax(axis=1), len(counts), spacings)
+        return self._method.belief(counts, scores, self._graphs[0])
 
     def _semilearn(self, X: Matrix, team: Team) -> Matrix:
-        survey, committee = self._survey, self._committee
-        batches = [join_batch(manifold, X, team) for manifold in survey.manifolds]
-        if self.penalty == "bending":
-            opinions = committee.opinions(X, survey.manifolds, team)
-            # Each manifold's first member is the one that follows its graph.
-            for view, batch in enumerate(batches):
-                known = committee.scorers[view].scores
-                opinions[view] = settle_batch(batch, known, opinions[view], team)
-            return committee.mean(opinions)
-
-        rows, scorers = np.vstack([survey.rows, X]), []
-        for view, scorer in zip(committee.views, committee.scorers, strict=True):
-            before = self._density(survey.rows, survey.manifolds[view].neighbors)
-            after = self._density(rows, batches[view])[: len(before)]
-            scorers.append(cast(KernelScorer, scorer).widened(before / after))
-        return replace(committee, scorers=scorers).extend(X, survey.manifolds, team)
+        method, functions = self._method, self._ensemble.functions
+        return self._ensemble.mean([method.semilearn(each, X, team) for each in functions])

@@ -8,20 +8,20 @@ from splkit._typing import Matrix
 from splkit.geometry.neighbors import NeighborIndex
 from splkit.graph.laplacian import Laplacian, by_blocks, degrees, merged
 from splkit.graph.multigrid import Multigrid
-from splkit.graph.neighbors import Image, gaussian_graph
+from splkit.graph.neighbors import NeighborGraph, gaussian_graph
 
 _ANCHOR = 0.03
 _TOLERANCE = 1e-3
 
 
-def join_batch(image: Image, X: Matrix, team: Team) -> Neighbors:
+def join_batch(graph: NeighborGraph, X: Matrix, team: Team) -> Neighbors:
     """Return the neighbours of the training points and then of the new rows, among them all."""
-    new, old = image.lens(X, team), image.neighbors
-    disturbed = NeighborIndex(new).search(1, team, image.points).squared[:, 0] < old.squared[:, -1]
+    new, old = graph.scaler(X, team), graph.neighbors
+    disturbed = NeighborIndex(new).search(1, team, graph.points).squared[:, 0] < old.squared[:, -1]
     blanks = (0, len(new)), (0, 0)
     found = Neighbors(np.pad(old.squared, blanks), np.pad(old.nearest, blanks))
     stale = np.append(disturbed, np.ones(len(new), bool))
-    NeighborIndex(np.vstack([image.points, new])).search_again(found, stale, team)
+    NeighborIndex(np.vstack([graph.points, new])).search_again(found, stale, team)
     return found
 
 

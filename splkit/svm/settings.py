@@ -9,16 +9,14 @@ from splkit._estimator import parameters
 from splkit._estimator.inputs import HEAVIEST
 from splkit._estimator.sparse import Features
 from splkit._jit.threads import Team
-from splkit._jit.tiles import LINEAR, POLY, RBF, SIGMOID, Kernel
+from splkit._jit.tiles import LINEAR, POLY, Kernel
 from splkit._typing import Indexes, Labels, Vector
 from splkit.geometry.distinct import moments
+from splkit.geometry.expansion import HIGHEST_DEGREE, KINDS
 from splkit.svm.gram import Gram
 from splkit.svm.solver import Solver
 
-KINDS = {"linear": LINEAR, "poly": POLY, "rbf": RBF, "sigmoid": SIGMOID}
-
 _HARD_MARGIN = 1e100
-HIGHEST_DEGREE = 1000  # The engine multiplies that many times, deaf to Ctrl-C.
 
 
 def resolve_cost(C: Any) -> float:

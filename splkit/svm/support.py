@@ -1,9 +1,16 @@
 """A solution as users see it: coefficients of their own rows, repeats included."""
 
-from typing import NamedTuple
+import importlib
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
+from splkit._estimator.sparse import Csr, is_scipy_sparse
+from splkit._estimator.stored import (
+    Shape,
+    Via,
+    stored,
+)
 from splkit._jit.scans import pour
 from splkit._typing import Indexes, Matrix, Vector
 from splkit.geometry.distinct import Distinct
@@ -44,3 +51,29 @@ def gather(support: Support, distinct: Distinct, costs: Vector, n_classes: int) 
     return np.array(
         [np.bincount(runs + 1, row, len(distinct.starts) + 1)[1:] for row in coefficients]
     )
+
+
+@stored("scipy rows")
+class _SciPyRows(NamedTuple):
+    rows: Annotated[Csr, Shape("n_vectors", "n_features")]
+    is_array: bool
+
+
+def _to_file(vectors: Any, svc: Any) -> Any:
+    if is_scipy_sparse(vectors):
+        return _SciPyRows(Csr.from_scipy(vectors), type(vectors).__name__ == "csr_array")
+    return vectors if svc._kernel else np.empty((0, 0))
+
+
+def _from_file(held: Any, _: Any) -> Any:
+    if not isinstance(held, _SciPyRows):
+        return held
+    try:
+        matrix = held.rows.to_scipy()
+    except ImportError as error:
+        raise ValueError("its support vectors are sparse, so it needs SciPy.") from error
+    return importlib.import_module("scipy.sparse").csr_array(matrix) if held.is_array else matrix
+
+
+VECTORS = Via(Matrix | _SciPyRows, _to_file, _from_file)
+"""How a file holds ``support_vectors_``, which may be a SciPy matrix."""

@@ -1,21 +1,33 @@
 """The support vector classifier."""
 
+import sys
 import warnings
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
 from splkit._estimator import parameters
 from splkit._estimator.base import Classifier, only_if
-from splkit._estimator.inputs import as_features, as_weights, take_rows
+from splkit._estimator.inputs import LARGEST, as_features, as_weights, take_rows
 from splkit._estimator.labels import as_labels, encode, require_two_classes
 from splkit._estimator.numerics import batches
-from splkit._estimator.sparse import Features, is_scipy_sparse
+from splkit._estimator.sparse import Csr, Features, is_scipy_sparse
+from splkit._estimator.stored import (
+    UNCHECKED,
+    Below,
+    Shape,
+    Via,
+    Within,
+    require,
+    stored,
+)
 from splkit._jit.threads import Team
-from splkit._typing import Indexes, Labels, Matrix
+from splkit._jit.tiles import LINEAR, Kernel
+from splkit._typing import Indexes, Labels, Mask, Matrix, Vector
 from splkit.exceptions import ConvergenceWarning, NotFittedError
 from splkit.geometry.distinct import Distinct, distinct_rows
+from splkit.geometry.expansion import BY_NAME, KINDS, Expansion
 from splkit.svm.calibration import fit_curves, probabilities
 from splkit.svm.custom_kernel import as_precomputed, as_samples, evaluate, is_numeric
 from splkit.svm.decisions import linear_weights, narrowest_wins, pair_expansion, vote
@@ -23,18 +35,24 @@ from splkit.svm.diagnosis import explain
 from splkit.svm.gram import Gram
 from splkit.svm.pairs import PairSolver, Problem, Solution
 from splkit.svm.settings import (
-    KINDS,
     is_built_in,
     make_solver,
     resolve_class_weight,
     resolve_cost,
     solver_options,
 )
-from splkit.svm.support import Support, gather, spread
+from splkit.svm.support import VECTORS, Support, gather, spread
 
 _DECISIONS_AT_ONCE = 2**19
+_PAIRS = Shape(lambda it: it.n_classes * (it.n_classes - 1) // 2)
+_BY_ROWS = Via(
+    Annotated[int, Within(2, sys.maxsize), Shape("n_rows")],
+    lambda shape, _: shape[0],
+    lambda n_rows, svc: (n_rows, svc.n_features_in_),
+)
 
 
+@stored("SVC")
 class SVC(Classifier):
     """A weighted kernel support vector machine, with the interface of scikit-learn's ``SVC``.
 
@@ -99,6 +117,25 @@ class SVC(Classifier):
     fit_status_ : int
         0 if every gap is within ``tol``, otherwise 1.
     """
+
+    shape_fit_: Annotated[tuple[int, ...], _BY_ROWS]
+    class_weight_: Annotated[Vector, Shape("n_classes"), UNCHECKED]
+    _has_weight: Annotated[Mask, Shape("n_classes")]
+    support_: Annotated[Indexes, Shape("n_vectors"), Below("n_rows")]
+    _support_costs: Annotated[Vector, Shape("n_vectors"), Within(0, np.inf)]
+    n_support_: Annotated[Indexes, Shape("n_classes"), Below(lambda it: it.n_vectors + 1)]
+    support_vectors_: Annotated[Any, VECTORS]
+    dual_coef_: Annotated[Matrix, Shape(lambda it: it.n_classes - 1, "n_vectors")]
+    intercept_: Annotated[Vector, _PAIRS]
+    _kernel: Annotated[Kernel | None, BY_NAME]
+    """None if the kernel's values come from the user."""
+    _weights: Annotated[Matrix | None, Shape(*_PAIRS.sizes, "n_features")]
+    """A dense linear model's weights, which predict in place of its support vectors."""
+    _curves: Annotated[Matrix | None, Shape(*_PAIRS.sizes, 2, 2), Within(0, LARGEST)]
+    n_iter_: Annotated[Indexes, _PAIRS]
+    kkt_gap_: Annotated[Vector, _PAIRS, UNCHECKED]
+    dual_objective_: Annotated[Vector, _PAIRS, UNCHECKED]
+    fit_status_: Annotated[int, Within(0, 1)]
 
     def __init__(
         self,
@@ -205,8 +242,8 @@ class SVC(Classifier):
         if self.kernel != "linear":
             raise AttributeError("coef_ is only available when using a linear kernel.")
         self._require_fitted()
-        vectors, weights = self.support_vectors_, self._expansion.centres
-        if self._expansion.coefficients is not None:
+        vectors, weights = self.support_vectors_, self._weights
+        if weights is None:
             weights = linear_weights(self.dual_coef_, vectors, self.n_support_)
         return type(vectors)(weights) if is_scipy_sparse(vectors) else weights.copy()
 
@@ -266,7 +303,8 @@ class SVC(Classifier):
     def _keep_model(self, solution: Solution, gram: Gram, samples: Any, features: Features) -> None:
         intercepts, self.n_iter_ = self._sign * solution.intercepts, solution.steps
         self.kkt_gap_, self.dual_objective_ = solution.gaps, solution.objectives
-        if is_built_in(self.kernel):
+        self._kernel = gram.kernel if is_built_in(self.kernel) else None
+        if self._kernel:
             self.gamma_ = gram.kernel.gamma
         self.fit_status_ = int(solution.gaps.max() > self.tol)
 
@@ -283,6 +321,31 @@ class SVC(Classifier):
         model = self.n_support_, self.dual_coef_[None], intercepts[None], gram.origin
         self._expansion = pair_expansion(gram.kernel, centres, *model)
         self.intercept_ = self._expansion.intercept
+        self._weights = self._expansion.centres if self._expansion.coefficients is None else None
+
+    def _check_loaded(self) -> None:
+        super()._check_loaded()
+        self._check_parameters()
+        kernel, (n_rows, width), centres = self._kernel, self.shape_fit_, self.support_vectors_
+        require(self._has_weight.sum() >= 2, "has_weight", "be true of two classes")
+        require(self.n_support_.sum() == len(self.support_), "n_support", "count the support")
+        require(self._curves is not None or not self._calibrates, "probability", "have its curves")
+        shape = (len(self.support_), width) if kernel else (0, 0)
+        require(centres.shape == shape, "support_vectors", f"have shape {shape}")
+        if kernel is None:
+            require(n_rows == width, "shape_fit", "be square if the kernel is precomputed")
+            centres = self.support_
+        else:
+            self.gamma_ = kernel.gamma
+        if is_scipy_sparse(centres):
+            # Narrow rows were held densely in the fit, and the layout decides the last bit.
+            centres = as_features(centres) if shape[0] else Csr.from_scipy(centres)
+        if self._weights is None:
+            model = self.n_support_, self.dual_coef_[None], self.intercept_[None], None
+            self._expansion = pair_expansion(kernel or Kernel(LINEAR), centres, *model)
+        else:
+            require(kernel and kernel.kind == LINEAR, "weights", "belong to a linear kernel")
+            self._expansion = Expansion(Kernel(LINEAR), self._weights, None, self.intercept_)
 
     # Predicting
 

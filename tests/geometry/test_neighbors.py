@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from splkit._jit.threads import Team
-from splkit.data.scaling import Lens
+from splkit.data.scaling import Scaler
 from splkit.geometry import nearest_neighbors
 from splkit.geometry.neighbors import NeighborIndex
-from splkit.graph.neighbors import Image
+from splkit.graph.neighbors import NeighborLists, binary_graph
 from splkit.semi_supervised.semilearning import join_batch
 from tests.oracles import squared_distances
 from tests.strategies import generators
@@ -92,12 +92,15 @@ def test_bad_input_is_named():
 def test_dropping_points_repairs_the_lists_as_a_fresh_search_would(n_columns):
     random = np.random.default_rng(0)
     X, kept = random.normal(size=(700, n_columns)), np.flatnonzero(random.random(700) < 0.95)
-    repaired = Image.of(X, Lens(), 10, Team()).among(kept, Team())
-    assert_array_equal(repaired.neighbors, Image.of(X[kept], Lens(), 10, Team()).neighbors)
+    repaired = NeighborLists.of(X, Scaler(), 10, Team()).among(kept, Team())
+    assert_array_equal(
+        repaired.neighbors, NeighborLists.of(X[kept], Scaler(), 10, Team()).neighbors
+    )
 
 
 @pytest.mark.parametrize("n_new", [1, 30, 900])
 def test_adding_points_extends_the_lists_as_a_fresh_search_would(n_new):
     X = np.random.default_rng(0).integers(6, size=(400 + n_new, 4)).astype(float)  # Many ties.
-    joined = join_batch(Image.of(X[:400], Lens(), 10, Team()), X[400:], Team())
-    assert_array_equal(joined, Image.of(X, Lens(), 10, Team()).neighbors)
+    graph = NeighborLists.of(X[:400], Scaler(), 10, Team()).joined(X[:400], binary_graph)
+    joined = join_batch(graph, X[400:], Team())
+    assert_array_equal(joined, NeighborLists.of(X, Scaler(), 10, Team()).neighbors)

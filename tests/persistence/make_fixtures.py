@@ -58,6 +58,19 @@ def _fitted():
     yield "mkdpd", MKDPDClassifier(n_neighbors=3, scale=True).fit(X, few), new
     yield "mkdpd-graph", MKDPDClassifier(n_neighbors=3).fit(X, few, y[:, None] == y), new
 
+    # Each of these takes a path through a migration that none above does.
+    wide = sparse.hstack([rows * [1e3, 1], sparse.eye(18, 520)], format="csr")
+    pixels, weights = blobs(18, 31, 3)[0], {"sample_weight": 1.0 * (y != 1)}
+    stacked = ESPLClassifier(inner, n_stages=1, final_estimator=LapRLSClassifier(n_neighbors=3))
+    yield "svc-weightless", SVC(probability=True).fit(sparse.csr_array(X), y, **weights), new
+    yield "espl-stages", ESPLClassifier(n_stages=3).fit(X, y), new
+    yield "espl-binary", ESPLClassifier(n_stages=3, scaling=None).fit(X, y == 0), new
+    yield "espl-sparse", ESPLClassifier(n_stages=1).fit(wide[:15], y), wide[15:].toarray()
+    yield "espl-weightless", ESPLClassifier(n_stages=2).fit(X, names, **weights), new
+    yield "espl-stacked", stacked.fit(X, y == 0), new
+    yield "mkdpd-pixels", MKDPDClassifier(n_neighbors=3).fit(pixels[:15], few), pixels[15:]
+    yield "mkdpd-paper", MKDPDClassifier.paper().fit(X, few), new
+
 
 if __name__ == "__main__":
     (folder := FIXTURES / f"format-{VERSION}").mkdir(parents=True)

@@ -19,9 +19,11 @@ from hypothesis import strategies as st
 import splkit
 from splkit.exceptions import ModelFileError
 from splkit.persistence import container
-from splkit.persistence.models import describe_model
+from splkit.persistence.records import describe
+from tests.persistence.make_fixtures import FIXTURES
 from tests.persistence.zoo import CASES, behaviour, specimen
 
+FORMAT_1 = sorted(FIXTURES.glob("format-1/*.splkit"))
 ODD_INTEGERS = [-(2**63), -2, -1, 0, 1, 2, 3, 47, 48, 600, 2**31, 2**63 - 1]
 ODD_FLOATS = [np.nan, np.inf, -np.inf, -1.0, 0.0, 5e-324, 1e-100, 0.5, 1e5, 1e15, 1e149, 1e308]
 ODD_VALUES = [
@@ -30,6 +32,7 @@ ODD_VALUES = [
     *(None, True, False, 10**400, [], {}, [{}], np.zeros(0), np.arange(3)),
     *("", "auto", "linear", "poly", "precomputed", "ovo", "labels", "stretching", "relearn"),
     *("SVC", "MKDPDClassifier", "HardWeighting", "scalar", "objects", "Generator", "RandomState"),
+    *("neighbor mean", "local gaussians", "broad gaussians", "svm stages", "graph", "local"),
 ]
 
 
@@ -45,14 +48,14 @@ def load(tmp_path_factory):
 
 
 def record_of(name):
-    return copy.deepcopy(describe_model(specimen(name).model))
+    return copy.deepcopy(describe(specimen(name).model))
 
 
 def file_of(record):
     return b"".join(container.encode(record))
 
 
-def sealed(manifest, arrays=b"", version=1):
+def sealed(manifest, arrays=b"", version=container.VERSION):
     """Return a file with true sizes and checksum, written from the specification."""
     manifest += b" " * (-len(manifest) % 8)
     sizes = struct.pack("<IIQQ", version, zlib.crc32(manifest + arrays), len(manifest), len(arrays))
@@ -95,12 +98,19 @@ def variants(value):
     return [*cut, *moved, *filled, np.zeros(value.shape, np.float32)]
 
 
-def assert_sound_or_refused(load, content, name):
+def altered(record, random, n_changes):
+    for _ in range(n_changes):
+        *above, key = random.choice([*places(record)])
+        owner = at(record, above)
+        owner[key] = copy.deepcopy(random.choice(variants(owner[key])))
+    return record
+
+
+def assert_sound_or_refused(load, content, queries):
     try:
         model = load(content)
     except ModelFileError:
         return
-    queries = specimen(name).queries
     if model.n_features_in_ != queries.shape[1]:  # Sparse rows fit in any greater width.
         return
     with warnings.catch_warnings():
@@ -120,12 +130,18 @@ def assert_sound_or_refused(load, content, name):
 @settings(max_examples=1000)
 @given(st.sampled_from(list(CASES)), st.randoms(use_true_random=True), st.integers(1, 2))
 def test_altered_fields_under_a_true_checksum(load, name, random, n_changes):
-    record = record_of(name)
-    for _ in range(n_changes):
-        *above, key = random.choice([*places(record)])
-        owner = at(record, above)
-        owner[key] = copy.deepcopy(random.choice(variants(owner[key])))
-    assert_sound_or_refused(load, file_of(record), name)
+    record = altered(record_of(name), random, n_changes)
+    assert_sound_or_refused(load, file_of(record), specimen(name).queries)
+
+
+@settings(max_examples=1000)
+@given(st.sampled_from(FORMAT_1), st.randoms(use_true_random=True), st.integers(1, 2))
+def test_altered_fields_of_format_1(load, path, random, n_changes):
+    with path.open("rb") as file:
+        record, version = container.read(file)
+    content = sealed(*unsealed(file_of(altered(record, random, n_changes))), version)
+    queries = np.array(json.loads(path.with_suffix(".json").read_text())["rows"])
+    assert_sound_or_refused(load, content, queries)
 
 
 @settings(max_examples=200)
@@ -135,7 +151,7 @@ def test_altered_bytes_under_a_true_checksum(load, name, random, patch):
     part = random.choice(parts)
     start = random.randrange(len(part))
     part[start : start + len(patch)] = patch
-    assert_sound_or_refused(load, sealed(*map(bytes, parts)), name)
+    assert_sound_or_refused(load, sealed(*map(bytes, parts)), specimen(name).queries)
 
 
 @given(st.data())
@@ -158,7 +174,7 @@ def test_the_bytes_are_as_specified():
 FAULTS = [
     (pickle.dumps(splkit.SVC()), "not a splkit model file"),
     (b"PK\3\4", "not a splkit model file"),
-    (sealed(b"{}", version=2), "format 2.*Upgrade splkit"),
+    (sealed(b"{}", version=3), "format 3.*Upgrade splkit"),
     (sealed(b"{}") + b"\0", "too long"),
     (sealed(b"{}")[:24] + struct.pack("<Q", 2**40), "truncated"),
     (sealed(b"{}")[:-1] + b"\t", "checksum"),
@@ -171,7 +187,9 @@ FAULTS = [
     (sealed(mention("<U0", 2**30)), "unknown dtype"),
     (sealed(mention("<U2", 1), b"\xff" * 8), "bytes that are no str"),
     (sealed(mention("|b1", 8), b"\2" * 8), "bytes that are no bool"),
-    (sealed(b'{"estimator": {"type": "%s"}}' % (b"x" * 10_000)), "type must be one of"),
+    (sealed(b'{"is": "%s"}' % (b"x" * 10_000)), "is must be one of"),
+    (sealed(b"{}", version=0), "format 0"),
+    (sealed(b"[]", version=1), "not laid out as format 1"),
 ]
 
 
@@ -187,6 +205,11 @@ def test_a_fault_is_named_briefly_and_costs_no_memory(load, content, reason):
     assert len(str(raised.value)) < 1000
 
 
+def doubled(gaussians):
+    """Return more Gaussians than there are rows to centre them on."""
+    return gaussians | {name: np.tile(gaussians[name], 2) for name in ("gammas", "coefficients")}
+
+
 @pytest.mark.parametrize(
     ("name", "place", "change"),
     [
@@ -195,27 +218,28 @@ def test_a_fault_is_named_briefly_and_costs_no_memory(load, content, reason):
         ("svc", ["n_support"], lambda counts: counts + 1),
         ("svc-precomputed", ["support"], lambda rows: rows + 48),
         ("svc-poly", ["kernel", "degree"], lambda _: 2**62),
-        ("svc-wide", ["support_vectors", "columns"], lambda columns: columns + np.array([2**32])),
-        ("espl-wide", ["svms", "centres", "counts"], lambda counts: -counts),
-        ("espl", ["estimator", "value", "random_state", "value", 1], lambda _: 10**6),
-        ("mkdpd", ["views", 0, "neighbors"], lambda nodes: nodes + 1),
-        ("mkdpd", ["views", 0, "edges", "columns"], lambda nodes: nodes - 1),
-        ("mkdpd", ["views", 0, "order"], lambda order: order // 2),
-        ("mkdpd", ["members", 2, "columns"], lambda columns: columns + 1),
-        ("mkdpd", ["views"], lambda views: views * 100),
-        ("mkdpd", ["members", 0, "gammas"], lambda gammas: np.tile(gammas, 2)),
+        ("svc-wide", ["support_vectors", "rows", "columns"], lambda at: at + np.array([2**32])),
+        ("espl-wide", ["models", "centres", "offsets"], lambda offsets: offsets[::-1]),
+        ("espl", ["params", "random_state", "value", 1], lambda _: 10**6),
+        ("mkdpd", ["graphs", 0, "nearest"], lambda nodes: nodes + 1),
+        ("mkdpd", ["graphs", 0, "edges", "columns"], lambda nodes: nodes - 1),
+        ("mkdpd", ["graphs", 0, "order"], lambda order: order // 2),
+        ("mkdpd", ["ensemble", "functions", 2, "ramps", "columns"], lambda columns: columns + 1),
+        ("mkdpd", ["graphs"], lambda graphs: graphs * 100),
+        ("mkdpd", ["ensemble", "functions", 0, "graph"], lambda _: 0),
+        ("mkdpd", ["ensemble", "functions", 0, "gaussians"], doubled),
     ],
 )
 def test_what_compiled_code_would_trust_is_checked(load, name, place, change):
     record, (*above, key) = record_of(name), place
     at(record, above)[key] = change(at(record, place))
-    with pytest.raises(ModelFileError, match=f"{key} must|position must"):
+    with pytest.raises(ModelFileError, match=f"{key} must|position must|gammas must"):
         load(file_of(record))
 
 
 def test_a_name_in_a_file_imports_nothing(load):
     record = record_of("svc")
-    record["estimator"]["value"]["kernel"] = {"type": "tabnanny.check", "value": {}}
+    record["params"]["kernel"] = {"type": "tabnanny.check", "value": {}}
     with pytest.raises(ModelFileError, match="type must be one of"):
         load(file_of(record))
     assert "tabnanny" not in sys.modules
@@ -223,5 +247,5 @@ def test_a_name_in_a_file_imports_nothing(load):
 
 def test_a_parameter_that_is_newer_than_the_file_takes_its_default(load):
     record = record_of("svc-poly")
-    del record["estimator"]["value"]["decision_function_shape"]
+    del record["params"]["decision_function_shape"]
     assert load(file_of(record)).decision_function_shape == "ovr"

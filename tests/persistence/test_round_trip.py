@@ -114,7 +114,7 @@ def test_merged_near_duplicates_survive(width, reloaded):
     rows, labels = blobs(400, width, 3)
     rows[-40:] = rows[-1] + 1e-6 * rows[-40:]
     model = splkit.MKDPDClassifier(scale=width < 10).fit(rows, hide(labels, 3))
-    assert len(model._survey.rows) < len(rows)
+    assert len(model._rows) < len(rows)
     assert_same(behaviour(reloaded(model), rows), behaviour(model, rows))
 
 

@@ -81,9 +81,7 @@ def behaviour(model, queries):
     """Return every way in which a model can predict, by name."""
     if not hasattr(model, "relabel"):
         return predictions(model, queries)
-    ways = [
-        way for way in model._WAYS_OUT_OF_SAMPLE if way != "relearn" or not model._survey.own_graph
-    ]
+    ways = [way for way in model._WAYS_OUT_OF_SAMPLE if way != "relearn" or not model._own_graph]
     return {
         f"{way} {name}": result
         for way in ways

@@ -7,10 +7,12 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from splkit._jit.threads import Team
-from splkit.data.scaling import Lens
+from splkit.data.scaling import Scaler
 from splkit.geometry import gram_matrix, kernel_widths, knn_density
-from splkit.members.base import Problem
-from splkit.members.broad import AdditiveSpace, BroadSpace
+from splkit.graph.neighbors import NeighborLists, binary_graph
+from splkit.members.additive import AdditiveMember
+from splkit.members.base import Targets
+from splkit.members.broad import BroadMember
 from splkit.members.cholesky import Cholesky
 from splkit.members.kernel import penalty_matrix
 from splkit.members.ridge import Strength, solve_ridge
@@ -24,11 +26,11 @@ some = settings(max_examples=25)
 
 def function_of(model):
     """Return the fitted scores of the training rows, before any offsets."""
-    return model._committee.scores[model._survey.nodes]
+    return model._ensemble(model._rows[model._places], Team())
 
 
 def coefficients_of(model):
-    return model._committee.scorers[0].expansion.coefficients.T[model._survey.nodes]
+    return model._ensemble.functions[0].gaussians.coefficients.T[model._places]
 
 
 @some
@@ -89,9 +91,8 @@ def test_the_bending_model_equals_least_squares(width, ridge, smoothing, problem
     assert_allclose(model.sigma_**2, width**2 * oracles.neighbor_lists(problem[0], 20)[1])
 
 
-def ambient_scores(space, y):
-    nodes = np.flatnonzero(y >= 0)
-    return space.fit(Problem(nodes, oracles.one_hot(y)), Team()).scores
+def scores_of(member, y):
+    return member.fit(Targets.of(np.arange(len(y)), y, y.max() + 1), Team()).scores
 
 
 @some
@@ -102,7 +103,10 @@ def test_the_broad_model_equals_kernel_regression(problem, random):
     K = oracles.gaussians(X, X, np.sqrt(X.var(axis=0).sum()) / density)
     left, singular, _ = np.linalg.svd(K - K.mean(axis=0))
     expected = oracles.kernel_regression((left * singular) @ left.T, y)
-    assert_allclose(ambient_scores(BroadSpace(X, Lens(), density, Team()), y), expected, atol=2e-3)
+    graph = NeighborLists.of(X, Scaler(), 1, Team()).joined(X, binary_graph)
+    assert_allclose(
+        scores_of(BroadMember(graph, Scaler(), density, Team()), y), expected, atol=2e-3
+    )
 
 
 @some
@@ -114,16 +118,16 @@ def test_the_additive_model_equals_regression_on_manhattan_distance(problem, ran
     distances = np.abs((X[:, None] - X) / X.std(axis=0)).sum(axis=2)
     centring = np.eye(len(X)) - 1 / len(X)
     expected = oracles.kernel_regression(-centring @ distances @ centring, y)
-    assert_allclose(ambient_scores(AdditiveSpace(X), y), expected, atol=1e-7)
+    assert_allclose(scores_of(AdditiveMember(X, Scaler()), y), expected, atol=1e-7)
 
 
 @given(generators, st.integers(2, 12), st.integers(1, 12), st.sampled_from([0, 0.5]))
-def test_left_out_scores_equal_refitting_without_the_label(random, n_labels, width, freedom):
+def test_held_out_scores_equal_refitting_without_the_label(random, n_labels, width, freedom):
     features, targets = random.normal(size=(n_labels, width)), random.normal(size=(n_labels, 3))
     strength = Strength(0.3, freedom)
     weights, intercept, _ = solve_ridge(features[1:], targets[1:], strength)
-    left_out = solve_ridge(features, targets, strength).left_out
-    assert_allclose(left_out[0], features[0] @ weights + intercept, atol=1e-9)
+    held_out = solve_ridge(features, targets, strength).held_out
+    assert_allclose(held_out[0], features[0] @ weights + intercept, atol=1e-9)
 
 
 @some

@@ -11,11 +11,10 @@ from sklearn.utils.estimator_checks import check_estimator
 from splkit import save
 from splkit._estimator.numerics import softmax
 from splkit.ensemble.calibration import calibrate
-from splkit.ensemble.weights import Committee
 from splkit.exceptions import NotFittedError
 from splkit.geometry import nearest_neighbors
 from splkit.geometry.neighbors import NeighborIndex
-from splkit.semi_supervised import LapRLSClassifier, MKDPDClassifier
+from splkit.semi_supervised import LapRLSClassifier, MKDPDClassifier, base
 from tests.semi_supervised.datasets import hide, moons
 from tests.strategies import blobs
 
@@ -134,7 +133,7 @@ def test_cosine_distance_ignores_length(kind):
 def test_sigma_is_the_width_that_sampled_centres_have():
     X, y = moons(5000)
     model = MKDPDClassifier.paper().fit(X, hide(y, 5))
-    expansion = model._committee.scorers[0].expansion
+    expansion = model._ensemble.functions[0].expansion
     rows = nearest_neighbors(X, 1, queries=expansion.centres)[1][:, 0]
     assert_allclose(expansion.gammas, 0.5 / model.sigma_[rows] ** 2)
 
@@ -158,7 +157,7 @@ def test_a_gap_in_the_graph_outweighs_the_smooth_models_and_guessed_sizes(monkey
         return np.mean([model.relabel(hide(y, 1, seed)).transduction_ == y for seed in range(10)])
 
     heeding_gaps = accuracy()
-    monkeypatch.setattr(Committee, "misses_valley", lambda *_: False)
+    monkeypatch.setattr(base, "misses_valley", lambda *_: False)
     assert heeding_gaps > accuracy() + 0.02
 
 

@@ -91,7 +91,7 @@ def graph_limit(X, y):
     model = MKDPDClassifier(metric="euclidean", n_neighbors=20, width=0.7, solver="sparse").fit(
         X, y
     )
-    return model._committee.scores[model._survey.nodes]
+    return model._ensemble(X, Team())
 
 
 @some

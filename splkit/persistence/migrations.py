@@ -1,0 +1,109 @@
+"""Rewrite the records of older formats into those of the next.
+
+A migration only moves fields about. It need not check them, because its result is read like any
+other record, and it imports no part, so that it stays true when the parts change.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Record: TypeAlias = dict[str, Any]
+
+
+def migrate(record: Any, version: int) -> Any:
+    """Return a model's record in the current format."""
+    try:
+        for step in _STEPS[version - 1 :]:
+            record = step(record)
+    except (LookupError, AttributeError, TypeError) as error:
+        raise ValueError(f"it is not laid out as format {version} is: {error!r}.") from error
+    return record
+
+
+def _from_format_1(old: Record) -> Record:
+    name = old["estimator"]["type"]
+    common = _renamed(old, "classes", n_features_in="n_features", feature_names_in="feature_names")
+    kind = {"SVC": _svc, "SPLClassifier": _self_paced, "ESPLClassifier": _self_paced}
+    own = kind.get(name, _semi_supervised)(old)
+    return own | common | {"is": name, "params": old["estimator"]["value"]}
+
+
+def _renamed(old: Record, *same: str, **new_for_old: str) -> Record:
+    return {name: old.get(name) for name in same} | {
+        new: old.get(name) for new, name in new_for_old.items()
+    }
+
+
+def _rows(old: Any, width: Any) -> Any:
+    if not isinstance(old, dict):
+        return old
+    offsets = np.append(0, np.cumsum(np.asarray(old["counts"]).astype(np.int64, casting="safe")))
+    return _renamed(old, "values", "columns") | {"offsets": offsets, "width": width}
+
+
+def _svc(old: Record) -> Record:
+    vectors = (
+        _rows(old["support_vectors"], old["n_features"]) if old.get("kernel") else np.empty((0, 0))
+    )
+    if isinstance(vectors, dict):
+        vectors = {"rows": vectors, "is_array": old["sparse_array"]}
+    renamed = _renamed(old, shape_fit="n_rows", weights="coef")
+    return old | renamed | {"support_vectors": vectors, "fit_status": int(not old["converged"])}
+
+
+def _self_paced(old: Record) -> Record:
+    weighted = np.flatnonzero(old["has_weight"])
+    new = _renamed(old, "levels", "temperature", "mislabel_proba", "noise_rate")
+    new |= _renamed(old, suggested_labels="suggested") | _renamed(
+        old.get("tuned") or {}, "C", "gamma"
+    )
+    new |= {"weighted_classes": weighted, "stages": _renamed(old, "ages", "betas", "row_weights")}
+    if scaler := old.get("scaler"):
+        steps = _renamed(scaler, "compress", origin="mean", scales="deviation")
+        new["scaler"] = steps | {"bound": 1e150}
+    if svms := old.get("svms"):
+        centres = _rows(svms["centres"], old["n_features"])
+        new["models"] = svms | {"is": "svm stages", "centres": centres, "sizes": svms["n_centres"]}
+    else:
+        fitted = [_from_format_1(each) for each in old["learners"]]
+        new["models"] = {"is": "estimator stages", "fitted": fitted, "mixing": old["units"]}
+        new["models"]["classes"] = fitted[0]["classes"]
+    if stacks := old.get("stacks"):
+        new["stacks"] = [
+            {"classifier": _from_format_1(each), "n_stages": count, "method": old["stack_method"]}
+            for count, each in enumerate(stacks, 1)
+        ]
+    return new
+
+
+def _semi_supervised(old: Record) -> Record:
+    # A record that stands in several places is loaded as one shared part.
+    graphs = [
+        _renamed(view, "order", nearest="neighbors", squared="squared_distances")
+        | {"rows": old["rows"], "scaler": view["lens"]}
+        | {"edges": _rows(view["edges"], len(old["rows"]))}
+        for view in old["views"]
+    ]
+
+    def function(member: Record) -> Record:
+        graph = graphs[member["view"]]
+        if member["kind"] == "additive":
+            line = _renamed(member, "intercept", centres="slopes")
+            line["kernel"] = {"name": "linear", "gamma": 1.0, "coef0": 0.0, "degree": 1}
+            return {"is": "broken lines", "scaler": graph["scaler"], "ramps": member, "line": line}
+        names = {"graph": "neighbor mean", "local": "local gaussians", "broad": "broad gaussians"}
+        new = {"is": names[member["kind"]], "graph": graph, "gaussians": member}
+        return member | new | {"scaler": member.get("lens")}
+
+    ensemble = {"functions": [function(each) for each in old["members"]], "weights": old["votes"]}
+    parts = {
+        "graphs": graphs,
+        "ensemble": ensemble,
+        "calibration": _renamed(old, "slope", "offsets"),
+    }
+    return old | _renamed(old, places="nodes", codes="labels") | parts
+
+
+_STEPS: list[Callable[[Record], Record]] = [_from_format_1]
