@@ -1,5 +1,6 @@
 """The analytic solution: a Gaussian on each centre, and a penalty that is factorised once."""
 
+import contextlib
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, NamedTuple, cast
@@ -26,6 +27,7 @@ from splkit.members.graph import GraphFunction
 from splkit.members.ridge import Strength, solve_ridge
 
 _PANEL = 64
+_JITTERS = (1, 1e2, 1e4, 1e6, 1e8)  # In rounding errors of the trace. Hard inputs need the third.
 _REACH = 2.0  # In widths. Beyond it a Gaussian has faded, and says nothing about the class.
 
 
@@ -135,16 +137,17 @@ def penalty_matrix(
 
 
 def _factorise(matrix: Matrix, team: Team) -> Cholesky:
-    """Gaussians that overlap are dependent to within rounding: add the least that mends that."""
-    jitter = max(np.finfo(float).eps * np.abs(matrix.diagonal()).sum(), np.finfo(float).tiny)
-    while True:
+    """Factorise a penalty, adding to its diagonal no more than rounding could have taken away.
+
+    Gaussians that overlap are dependent to within rounding, so some jitter is always needed.
+    """
+    rounding = max(np.finfo(float).eps * np.abs(matrix.diagonal()).sum(), np.finfo(float).tiny)
+    for jitter in _JITTERS:
         attempt = np.empty_like(matrix)
         for rows in batches(*matrix.shape):
             team.checkpoint()
             attempt[rows] = matrix[rows]
-        attempt.flat[:: len(matrix) + 1] += jitter
-        try:
+        attempt.flat[:: len(matrix) + 1] += jitter * rounding
+        with contextlib.suppress(np.linalg.LinAlgError):
             return Cholesky(attempt, team)
-        except np.linalg.LinAlgError:
-            if not np.isfinite(jitter := 100 * jitter):
-                raise
+    raise ValueError("The penalty is not positive definite. Rescale X, or use wider Gaussians.")

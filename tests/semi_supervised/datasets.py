@@ -2,8 +2,9 @@
 
 import numpy as np
 from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 
-from tests.strategies import blobs
+from tests.strategies import blobs, generators
 
 
 def hide(y, per_class, seed=0):
@@ -23,9 +24,31 @@ def moons(n_rows, noise=0.06, seed=0):
 
 
 @st.composite
-def few_labels(draw):
+def overlapping_blobs(draw):
     """Overlapping classes, so that the graph is connected, with a few labels each."""
     n_rows, n_columns = draw(st.integers(25, 150)), draw(st.integers(3, 6))
     seed = draw(st.integers(0, 2**32 - 1))
     X, y = blobs(n_rows, n_columns, draw(st.integers(2, 4)), draw(st.floats(0, 1.5)), seed)
     return X, hide(y, draw(st.integers(1, 5)), seed)
+
+
+@st.composite
+def any_rows(draw, narrowest=1, widest=40):
+    """Rows whose every cell Hypothesis chooses, and labels that need not agree with them."""
+    shape = draw(st.integers(25, 60)), draw(st.integers(narrowest, widest))
+    n_classes = draw(st.integers(2, 4))
+    X = draw(arrays(float, shape, elements=st.floats(-4, 4, width=16)))
+    y = draw(arrays(int, len(X), elements=st.integers(-1, n_classes - 1), fill=st.just(-1)))
+    y[:n_classes], X[0, 0] = range(n_classes), X[1, 0] + 1  # Every class, and two different rows.
+    return X, y
+
+
+@st.composite
+def untied_rows(draw):
+    """Such rows, shaken: the oracles neither merge repeats nor break ties between neighbours."""
+    X, y = draw(any_rows(3, 12))
+    return X + draw(generators).normal(size=X.shape), y
+
+
+def few_labels():
+    return overlapping_blobs() | untied_rows()

@@ -104,3 +104,19 @@ def kernel_regression(covariance, y):
     variance = Q.diagonal().mean() - Q.mean()
     duals = np.linalg.solve(Q + variance * (0.5 + 0.3 * np.eye(len(Q))), one_hot(y))
     return (covariance[:, y >= 0] + 0.5 * variance) @ duals
+
+
+def ensemble_weights(fits, targets):
+    """The default's weights, from its members' held-out errors and the blur of their classes."""
+    truth, n_labels = targets.shares.argmax(axis=1), len(targets.rows)
+    tried = [np.sum(truth == label) > 1 for label in truth]
+    errors = np.array([np.sum((fit.held_out.argmax(axis=1) != truth)[tried]) for fit in fits])
+    weights = np.exp(-errors / (1.4 * np.sqrt(errors.min() + 1)))
+    for number, fit in enumerate(fits):
+        scores = np.delete(fit.scores, targets.rows, axis=0)
+        if len(scores) >= 30:
+            classes = [scores[scores.argmax(axis=1) == each] for each in range(scores.shape[1])]
+            within = sum(len(each) * each.var(axis=0).sum() for each in classes if len(each))
+            blur = within / (len(scores) * scores.var(axis=0).sum())
+            weights[number] /= (blur + 0.01) ** (45 / (30 + n_labels))
+    return weights / weights.sum()

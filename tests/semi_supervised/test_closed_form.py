@@ -1,27 +1,30 @@
 """The analytic solutions, as properties that hold for any rows and labels."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
+from splkit._estimator.numerics import softmax
 from splkit._jit.threads import Team
 from splkit.data.scaling import Scaler
-from splkit.geometry import gram_matrix, kernel_widths, knn_density
+from splkit.geometry import gram_matrix
 from splkit.graph.neighbors import NeighborLists, binary_graph
+from splkit.members import kernel
 from splkit.members.additive import AdditiveMember
 from splkit.members.base import Targets
 from splkit.members.broad import BroadMember
 from splkit.members.cholesky import Cholesky
-from splkit.members.kernel import penalty_matrix
 from splkit.members.ridge import Strength, solve_ridge
 from splkit.semi_supervised import LapRLSClassifier, MKDPDClassifier
 from tests.semi_supervised import oracles
-from tests.semi_supervised.datasets import few_labels
+from tests.semi_supervised.datasets import any_rows, few_labels
 from tests.strategies import generators
 
-some = settings(max_examples=25)
+some = settings(max_examples=50)
 
 
 def function_of(model):
@@ -33,25 +36,42 @@ def coefficients_of(model):
     return model._ensemble.functions[0].gaussians.coefficients.T[model._places]
 
 
-@some
-@given(few_labels(), st.floats(1e-3, 1))
-def test_the_inner_product_is_positive_definite(problem, epsilon):
-    X, _ = problem
-    K = gram_matrix(X, sigma=kernel_widths(knn_density(X, 10, rule="count")))
-    M = penalty_matrix(K, lambda block: block, epsilon, 0.0, Team())
-    assert_allclose(np.tril(M), np.tril(K.T @ K + epsilon * np.eye(len(X))), atol=1e-12)
-    assert np.linalg.eigvalsh(M, "L").min() > 0.999 * epsilon
+def penalties_of(model, X, y):
+    """Fit, and return each matrix ``G`` that the fit factorised, as it was before any jitter."""
+    with mock.patch.object(kernel, "_factorise", wraps=kernel._factorise) as factorise:
+        model.fit(X, y)
+    lowers = (np.tril(call.args[0]) for call in factorise.call_args_list)
+    return [lower + np.tril(lower, -1).T for lower in lowers]
 
 
 @some
-@given(few_labels(), generators, st.floats(0, 1))
-def test_the_objective_is_convex_and_least_at_the_closed_form(problem, random, share):
-    objective = oracles.paper_system(*problem).value
-    best = coefficients_of(MKDPDClassifier.paper().fit(*problem))
+@given(any_rows(), st.floats(1e-4, 1), st.floats(0, 10))
+def test_the_inner_product_is_positive_definite(problem, ambient, intrinsic):
+    paper = MKDPDClassifier.paper(gamma_ambient=ambient, gamma_intrinsic=intrinsic)
+    for model, ridge in (paper, ambient), (MKDPDClassifier(), 1e-8):
+        assert min(np.linalg.eigvalsh(G)[0] for G in penalties_of(model, *problem)) > 0.999 * ridge
+
+
+def test_jitter_mends_rounding_but_not_an_indefinite_matrix():
+    singular = np.ones((50, 50))
+    kernel._factorise(singular - 1e-12 * np.eye(50), Team())
+    with pytest.raises(ValueError, match="not positive definite"):
+        kernel._factorise(singular - 1e-5 * np.eye(50), Team())
+
+
+@some
+@given(few_labels(), generators)
+def test_the_objective_is_convex_and_least_at_the_closed_form(problem, random):
+    (X, y), model = problem, MKDPDClassifier.paper()
+    (G,), places = penalties_of(model, X, y), model._places
+    fitted = oracles.Quadratic(gram_matrix(X, sigma=model.sigma_), G[np.ix_(places, places)], y)
+    design = fitted.basis[y >= 0]
+    assert np.linalg.eigvalsh(design.T @ design + fitted.penalty)[0] > 0  # Half the Hessian.
+
+    best = coefficients_of(model)
     rival = best + random.normal(size=best.shape) * 10 ** random.uniform(-4, 1)
-    between = objective(share * rival + (1 - share) * best)
-    chord = share * objective(rival) + (1 - share) * objective(best)
-    assert objective(best) - 1e-12 <= between <= chord * (1 + 1e-9)
+    assert fitted.value(best) - 1e-12 <= fitted.value(rival)
+    assert fitted.value(rival) == pytest.approx(oracles.paper_system(X, y).value(rival), rel=1e-9)
 
 
 @some
@@ -89,6 +109,35 @@ def test_the_bending_model_equals_least_squares(width, ridge, smoothing, problem
     expected = oracles.bending_system(*problem, 20, smoothing, width, ridge).scores()
     assert_allclose(function_of(model), expected, atol=1e-6)
     assert_allclose(model.sigma_**2, width**2 * oracles.neighbor_lists(problem[0], 20)[1])
+
+
+@some
+@given(any_rows(), st.booleans())
+def test_the_default_is_its_members_mean_under_the_stated_weights(problem, scale):
+    X, y = problem
+    model, team = MKDPDClassifier(scale=scale).fit(X, y), Team()
+    targets = Targets.of(model._places, y, len(model.classes_))
+    fits = [member.fit(targets, team) for member in model._members]
+    for fit in fits:
+        assert_allclose(fit.function(model._rows, team), fit.scores, atol=1e-12)
+
+    weights = model._ensemble.weights
+    if weights[1:].any():  # Unless a gap in the graph has decided.
+        assert_allclose(weights, oracles.ensemble_weights(fits, targets), rtol=1e-9)
+    slope, offsets = model._calibration
+    scores = np.tensordot(weights, [fit.scores for fit in fits], 1)[model._places]
+    assert_allclose(model.predict_proba(X), softmax(slope * (scores + offsets)), atol=1e-9)
+    assert_allclose(model.predict_proba(X), model.label_distributions_, atol=1e-9)
+
+
+@some
+@given(few_labels())
+def test_the_defaults_first_member_equals_least_squares_on_the_scaled_rows(problem):
+    X, y = problem
+    model = MKDPDClassifier(scale=True, n_neighbors=20).fit(X, y)
+    points = np.arcsinh(2 * (X - np.median(X, axis=0)) / X.std(axis=0))
+    expected = oracles.bending_system(points, y, 20, 0.03, 0.7, 1e-8).scores()
+    assert_allclose(model._ensemble.functions[0](X, Team()), expected, atol=1e-6)
 
 
 def scores_of(member, y):

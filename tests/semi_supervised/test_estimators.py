@@ -40,9 +40,21 @@ def test_two_labels_separate_the_moons(kind, solver, n_rows):
     assert kind(solver=solver).fit(X, hide(y, 1)).score(*moons(400, seed=1)) > 0.99
 
 
-def test_the_default_does_so_with_few_rows_too():
+@pytest.mark.parametrize(
+    "params",
+    [
+        {},
+        {"solver": "sparse", "n_neighbors": 20},
+        pytest.param(
+            {"solver": "sparse"},
+            marks=pytest.mark.xfail(strict=True, reason="the graph limit needs more neighbours"),
+        ),
+    ],
+    ids=str,
+)
+def test_the_default_does_so_with_few_rows_too(params):
     X, y = moons(200)
-    assert MKDPDClassifier().fit(X, hide(y, 1)).score(*moons(400, seed=1)) > 0.99
+    assert MKDPDClassifier(**params).fit(X, hide(y, 1)).score(*moons(400, seed=1)) > 0.99
 
 
 @both
