@@ -40,6 +40,17 @@ _LEAST_MASS = 1e-6
 _HEAVIEST_EDGE = 2.0
 
 
+@stored("training rows")
+class TrainingRows(NamedTuple):
+    """Rows that several graphs share. joblib would store a bare array once for each holder."""
+
+    values: Annotated[Matrix, Shape("n_points", "n_features")]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape
+
+
 class NeighborLists(NamedTuple):
     """The *points* that a scaler makes of the rows, and each one's nearest others."""
 
@@ -60,7 +71,9 @@ class NeighborLists(NamedTuple):
         index.search_again(neighbors, neighbors.nearest.min(axis=1) < 0, team)
         return NeighborLists(self.scaler, index, neighbors)
 
-    def joined(self, rows: Matrix, edges: Graph | Callable[[Neighbors], Graph]) -> "NeighborGraph":
+    def joined(
+        self, rows: TrainingRows, edges: Graph | Callable[[Neighbors], Graph]
+    ) -> "NeighborGraph":
         """Add edges: those of a given graph, or those that a rule makes of the neighbours."""
         (squared, nearest), order = self.neighbors, self.search.order
         places = _inverse(order)
@@ -96,7 +109,7 @@ class NeighborGraph:
     The edges join *nodes*: the points, numbered anew so that neighbours lie close in memory.
     """
 
-    rows: Annotated[Matrix, Shape("n_points", "n_features"), SHARED]
+    source: Annotated[TrainingRows, Shape("n_points", "n_features"), SHARED]
     scaler: Annotated[Scaler, SHARED]
     nearest: Annotated[Indexes, Shape("n_points", "n_neighbors"), Below("n_points")]
     squared: Annotated[Matrix, Shape("n_points", "n_neighbors"), Within(0, FINITE)]
@@ -111,6 +124,10 @@ class NeighborGraph:
         # Points are never stored. Scaling the rows again keeps a training row at distance zero
         # from its own point, even on a processor that rounds differently.
         return NeighborIndex(self.scaler(self.rows))
+
+    @property
+    def rows(self) -> Matrix:
+        return self.source.values
 
     @property
     def points(self) -> Matrix:

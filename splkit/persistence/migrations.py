@@ -80,9 +80,10 @@ def _self_paced(old: Record) -> Record:
 
 def _semi_supervised(old: Record) -> Record:
     # A record that stands in several places is loaded as one shared part.
+    rows = {"values": old["rows"]}
     graphs = [
         _renamed(view, "order", nearest="neighbors", squared="squared_distances")
-        | {"rows": old["rows"], "scaler": view["lens"]}
+        | {"source": rows, "scaler": view["lens"]}
         | {"edges": _rows(view["edges"], len(old["rows"]))}
         for view in old["views"]
     ]
@@ -103,7 +104,7 @@ def _semi_supervised(old: Record) -> Record:
         "ensemble": ensemble,
         "calibration": _renamed(old, "slope", "offsets"),
     }
-    return old | _renamed(old, places="nodes", codes="labels") | parts
+    return old | _renamed(old, places="nodes", codes="labels") | parts | {"rows": rows}
 
 
 _STEPS: list[Callable[[Record], Record]] = [_from_format_1]

@@ -92,13 +92,11 @@ class _Writer:
             return value
         if type(value) in (list, tuple) and (lists := _lists(kind)):
             return [self.write(item, get_args(lists[0])[0], owner, place) for item in value]
-        names = {each: name for name, each in _parts(kind).items()}
+        names = _parts(kind)
         if type(value) not in names:
             raise refusal(value, place)
 
-        # A part is named unless its field can hold no other.
-        is_plain = len(names) == 1 and type(value) in _options(kind)
-        record: dict[str, Any] = {} if is_plain else {"is": names[type(value)]}
+        record: dict[str, Any] = {} if type(value) is _usual(kind) else {"is": names[type(value)]}
         writer = self
         if isinstance(value, Classifier):
             value._check_saved()
@@ -167,15 +165,12 @@ class _Reader:
             number = parameters.integer(at, stored, 0, len(self._shared) - 1)
             stored = [*self._shared.values()][number].stored
         known = self._shared.get(id(stored))
-        if (
-            known
-            and known.sizes == scope.sizes
-            and type(known.value) is kind
-            and Given not in marks
-        ):
+        if known and (type(known.value), known.sizes) == (kind, scope.given(marks).sizes):
             return known.value
         value = self._read(stored, kind, marks, scope, at)  # It must suit this place too.
-        known = self._shared.setdefault(id(stored), _Shared(stored, value, dict(scope.sizes)))
+        known = self._shared.setdefault(
+            id(stored), _Shared(stored, value, scope.given(marks).sizes)
+        )
         require(type(known.value) is type(value), at, "be of one type wherever it is shared")
         return known.value
 
@@ -184,9 +179,9 @@ class _Reader:
             return via.read(self.read(stored, via.form, scope, at), scope.owner)
         if kind is Any:
             return restore_value(stored)
-        if isinstance(stored, dict) and (parts := _parts(kind)):
-            name = stored.get("is", next(iter(parts)) if len(parts) == 1 else None)
-            chosen = parts[parameters.choice(f"{at}.is", name, parts)]
+        if isinstance(stored, dict) and (names := _parts(kind)):
+            name = stored.get("is", names.get(_usual(kind)))
+            chosen = PARTS[parameters.choice(f"{at}.is", name, names.values())]
             return self._part(stored, chosen, scope.given(marks), at)
         if isinstance(stored, list) and (lists := _lists(kind)):
             low, high = _limits(int, marks, scope)
@@ -260,10 +255,15 @@ def _lists(kind: Any) -> list[Any]:
     return [each for each in _options(kind) if get_origin(each) in (list, tuple)]
 
 
-def _parts(kind: Any) -> dict[str, type]:
-    """Return the parts that may stand for a type."""
+def _parts(kind: Any) -> dict[type, str]:
+    """Return the parts that may stand for a type, and their names."""
     bases = _options(kind)
-    return {name: each for name, each in PARTS.items() if any(b in each.__mro__ for b in bases)}
+    return {each: name for name, each in PARTS.items() if any(b in each.__mro__ for b in bases)}
+
+
+def _usual(kind: Any) -> Any:
+    """Return the part that a record need not name: the first that the annotation itself names."""
+    return next((each for each in _options(kind) if each in PARTS.values()), None)
 
 
 def _shape_of(value: Any) -> tuple[int, ...]:

@@ -33,7 +33,7 @@ from splkit.ensemble.weights import (
     testable,
 )
 from splkit.geometry.distinct import distinct_rows
-from splkit.graph.neighbors import NeighborGraph, as_graph
+from splkit.graph.neighbors import NeighborGraph, TrainingRows, as_graph
 from splkit.members.base import Fit, Member, Targets
 from splkit.semi_supervised import limits
 from splkit.semi_supervised.partial_labels import as_prior, encode_partial, is_labelled
@@ -66,7 +66,7 @@ class ManifoldClassifier(Classifier):
     gamma_ambient: float
     gamma_intrinsic: float
 
-    _rows: Annotated[Matrix, Shape("n_points", "n_features"), SHARED]
+    _rows: Annotated[TrainingRows, Shape("n_points", "n_features"), SHARED]
     """The distinct training rows."""
     _places: Annotated[Indexes, Shape("n_rows"), Below("n_points")]
     """Which of them each training row became."""
@@ -192,9 +192,9 @@ class ManifoldClassifier(Classifier):
             raise ValueError(f"X's columns span at most {span:g}, too little to square. Rescale X.")
         if self.solver == "dense":
             limits.require_room(len(distinct.starts), self._DENSE_MATRICES)
-        self._rows, self._places = X[distinct.index], distinct.runs(len(X))
+        self._rows, self._places = TrainingRows(X[distinct.index]), distinct.runs(len(X))
         given = None if affinity is None else as_graph(affinity, self._places)
-        self._report(f"finding the neighbours of {len(self._rows):,} distinct rows")
+        self._report(f"finding the neighbours of {len(distinct.starts):,} distinct rows")
         self._graphs, self._own_graph = self._build_graphs(given, team), given is not None
         self._members: list[Member] | None = None
 
@@ -253,7 +253,7 @@ class ManifoldClassifier(Classifier):
         # Predicting by "relearn" is a fit, so the parameters, rows and labels must allow one.
         self._check_parameters()
         self._given_prior(self.classes_)
-        rows, labels = self._rows, np.unique(self._codes[self._codes != UNLABELLED])
+        rows, labels = self._rows.values, np.unique(self._codes[self._codes != UNLABELLED])
         require(self._own_graph or (rows != rows[:1]).any(), "rows", "not all be the same")
         require(len(np.unique(self._places)) == len(rows), "places", "leave no row out")
         require(len(labels) == len(self.classes_), "codes", "include every class")
@@ -288,7 +288,7 @@ class ManifoldClassifier(Classifier):
                 "has none. Fit on all the rows with a graph of them all, or use 'unlearn'."
             )
         twin = clone(self).set_params(verbose=False)
-        twin._join_rows(np.vstack([self._rows[self._places], X]), None, team)
+        twin._join_rows(np.vstack([self._rows.values[self._places], X]), None, team)
         codes = np.append(self._codes, np.full(len(X), UNLABELLED))
         scores = twin._learn(self.classes_, codes, self._given_prior(self.classes_), team)
         return scores[-len(X) :], twin._calibration.slope

@@ -98,8 +98,8 @@ class LapRLSClassifier(ManifoldClassifier):
         parameters.choice("metric", self.metric, ("euclidean", "cosine"))
 
     def _build_graphs(self, given: Graph | None, team: Team) -> list[NeighborGraph]:
-        scaler = metric_scaler(self._rows, self.scale, self.metric)
-        lists = NeighborLists.of(self._rows, scaler, self.n_neighbors, team)
+        scaler = metric_scaler(self._rows.values, self.scale, self.metric)
+        lists = NeighborLists.of(self._rows.values, scaler, self.n_neighbors, team)
         return [lists.joined(self._rows, given or binary_graph)]
 
     def _prepare_members(self, team: Team) -> list[Member]:

@@ -13,7 +13,7 @@ from splkit._jit.threads import Team
 from splkit._typing import Matrix, Vector
 from splkit.data.scaling import METRICS, learnt_scalers, metric_scaler
 from splkit.geometry.density import RULES
-from splkit.graph.neighbors import NeighborGraph, NeighborLists, first
+from splkit.graph.neighbors import NeighborGraph, NeighborLists, TrainingRows, first
 from splkit.members.base import Member
 from splkit.semi_supervised.base import ManifoldClassifier, is_auto
 from splkit.semi_supervised.default_method import DefaultMethod
@@ -176,14 +176,14 @@ class MKDPDClassifier(ManifoldClassifier):
             return [NeighborLists.of(rows, scaler, k, team) for scaler in scalers]
 
         def join(neighbors: Neighbors) -> Graph:
-            return self._method.edges(first(neighbors, self._degree(len(self._rows))))
+            return self._method.edges(first(neighbors, self._degree(len(rows))))
 
+        rows = self._rows.values
         if given is None:
-            self._rows, self._places, lists = self._method.search(
-                self._rows, self._places, search, team
-            )
+            rows, self._places, lists = self._method.search(rows, self._places, search, team)
+            self._rows = TrainingRows(rows)
         else:
-            lists = search(self._rows)
+            lists = search(rows)
         return team.map(lambda each: each.joined(self._rows, given or join), lists)
 
     def _degree(self, n_rows: int) -> int:

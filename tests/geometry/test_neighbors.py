@@ -12,7 +12,7 @@ from splkit._jit.threads import Team
 from splkit.data.scaling import Scaler
 from splkit.geometry import nearest_neighbors
 from splkit.geometry.neighbors import NeighborIndex
-from splkit.graph.neighbors import NeighborLists, binary_graph
+from splkit.graph.neighbors import NeighborLists, TrainingRows, binary_graph
 from splkit.semi_supervised.semilearning import join_batch
 from tests.oracles import squared_distances
 from tests.strategies import generators
@@ -101,6 +101,8 @@ def test_dropping_points_repairs_the_lists_as_a_fresh_search_would(n_columns):
 @pytest.mark.parametrize("n_new", [1, 30, 900])
 def test_adding_points_extends_the_lists_as_a_fresh_search_would(n_new):
     X = np.random.default_rng(0).integers(6, size=(400 + n_new, 4)).astype(float)  # Many ties.
-    graph = NeighborLists.of(X[:400], Scaler(), 10, Team()).joined(X[:400], binary_graph)
+    graph = NeighborLists.of(X[:400], Scaler(), 10, Team()).joined(
+        TrainingRows(X[:400]), binary_graph
+    )
     joined = join_batch(graph, X[400:], Team())
     assert_array_equal(joined, NeighborLists.of(X, Scaler(), 10, Team()).neighbors)

@@ -4,6 +4,7 @@ import copy
 import pickle
 import sys
 
+import joblib
 import numpy as np
 import pytest
 from hypothesis import given
@@ -114,7 +115,7 @@ def test_merged_near_duplicates_survive(width, reloaded):
     rows, labels = blobs(400, width, 3)
     rows[-40:] = rows[-1] + 1e-6 * rows[-40:]
     model = splkit.MKDPDClassifier(scale=width < 10).fit(rows, hide(labels, 3))
-    assert len(model._rows) < len(rows)
+    assert len(model._rows.values) < len(rows)
     assert_same(behaviour(reloaded(model), rows), behaviour(model, rows))
 
 
@@ -164,6 +165,12 @@ def test_relabelling_a_loaded_model_gives_the_same_fit(name, reloaded):
     loaded, model = reloaded(model).relabel(labels), copy.copy(model).relabel(labels)
     assert_same(loaded, model)
     assert_same(loaded.predict_proba(queries), model.predict_proba(queries))
+
+
+def test_joblib_stores_the_training_rows_once(tmp_path):
+    joblib.dump(specimen("mkdpd-pixels").model, tmp_path / "model")
+    model = joblib.load(tmp_path / "model")
+    assert [graph.rows is model._rows.values for graph in model._graphs] == [True, True]
 
 
 def test_a_loaded_svc_starts_warm(reloaded):

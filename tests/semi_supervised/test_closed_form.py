@@ -12,7 +12,7 @@ from splkit._estimator.numerics import softmax
 from splkit._jit.threads import Team
 from splkit.data.scaling import Scaler
 from splkit.geometry import gram_matrix
-from splkit.graph.neighbors import NeighborLists, binary_graph
+from splkit.graph.neighbors import NeighborLists, TrainingRows, binary_graph
 from splkit.members import kernel
 from splkit.members.additive import AdditiveMember
 from splkit.members.base import Targets
@@ -29,7 +29,7 @@ some = settings(max_examples=50)
 
 def function_of(model):
     """Return the fitted scores of the training rows, before any offsets."""
-    return model._ensemble(model._rows[model._places], Team())
+    return model._ensemble(model._rows.values[model._places], Team())
 
 
 def coefficients_of(model):
@@ -119,7 +119,7 @@ def test_the_default_is_its_members_mean_under_the_stated_weights(problem, scale
     targets = Targets.of(model._places, y, len(model.classes_))
     fits = [member.fit(targets, team) for member in model._members]
     for fit in fits:
-        assert_allclose(fit.function(model._rows, team), fit.scores, atol=1e-12)
+        assert_allclose(fit.function(model._rows.values, team), fit.scores, atol=1e-12)
 
     weights = model._ensemble.weights
     if weights[1:].any():  # Unless a gap in the graph has decided.
@@ -152,7 +152,7 @@ def test_the_broad_model_equals_kernel_regression(problem, random):
     K = oracles.gaussians(X, X, np.sqrt(X.var(axis=0).sum()) / density)
     left, singular, _ = np.linalg.svd(K - K.mean(axis=0))
     expected = oracles.kernel_regression((left * singular) @ left.T, y)
-    graph = NeighborLists.of(X, Scaler(), 1, Team()).joined(X, binary_graph)
+    graph = NeighborLists.of(X, Scaler(), 1, Team()).joined(TrainingRows(X), binary_graph)
     assert_allclose(
         scores_of(BroadMember(graph, Scaler(), density, Team()), y), expected, atol=2e-3
     )
