@@ -226,14 +226,15 @@ def doubled(gaussians):
         ("mkdpd", ["graphs", 0, "order"], lambda order: order // 2),
         ("mkdpd", ["ensemble", "functions", 2, "ramps", "columns"], lambda columns: columns + 1),
         ("mkdpd", ["graphs"], lambda graphs: graphs * 100),
-        ("mkdpd", ["ensemble", "functions", 0, "graph"], lambda _: 0),
+        ("mkdpd", ["ensemble", "functions", 0, "graph"], lambda _: 99),
+        ("mkdpd", ["ensemble", "functions", 0, "graph"], lambda _: 0),  # The rows, not a graph.
         ("mkdpd", ["ensemble", "functions", 0, "gaussians"], doubled),
     ],
 )
 def test_what_compiled_code_would_trust_is_checked(load, name, place, change):
     record, (*above, key) = record_of(name), place
     at(record, above)[key] = change(at(record, place))
-    with pytest.raises(ModelFileError, match=f"{key} must|position must|gammas must"):
+    with pytest.raises(ModelFileError, match=f"{key} must|position must|gammas must|source must"):
         load(file_of(record))
 
 
