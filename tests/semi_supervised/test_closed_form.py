@@ -1,55 +1,77 @@
 """The analytic solutions, as properties that hold for any rows and labels."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
+from splkit._estimator.numerics import softmax
 from splkit._jit.threads import Team
-from splkit.geometry import gram_matrix, kernel_widths, knn_density
+from splkit.data.scaling import Scaler
+from splkit.geometry import gram_matrix
+from splkit.graph.neighbors import NeighborLists, TrainingRows, binary_graph
+from splkit.members import kernel
+from splkit.members.additive import AdditiveMember
+from splkit.members.base import Targets
+from splkit.members.broad import BroadMember
+from splkit.members.cholesky import Cholesky
+from splkit.members.ridge import Strength, solve_ridge
 from splkit.semi_supervised import LapRLSClassifier, MKDPDClassifier
-from splkit.semi_supervised.ambient import AdditiveSpace, BroadSpace
-from splkit.semi_supervised.cholesky import Cholesky
-from splkit.semi_supervised.kernel_space import penalty_matrix
-from splkit.semi_supervised.lenses import Lens
-from splkit.semi_supervised.ridge import Strength, solve_ridge
-from splkit.semi_supervised.scorers import Problem
 from tests.semi_supervised import oracles
-from tests.semi_supervised.datasets import few_labels
+from tests.semi_supervised.datasets import any_rows, few_labels
 from tests.strategies import generators
 
-some = settings(max_examples=25)
+some = settings(max_examples=50)
 
 
 def function_of(model):
     """Return the fitted scores of the training rows, before any offsets."""
-    return model._committee.scores[model._survey.nodes]
+    return model._ensemble(model._rows.values[model._places], Team())
 
 
 def coefficients_of(model):
-    return model._committee.scorers[0].expansion.coefficients.T[model._survey.nodes]
+    return model._ensemble.functions[0].gaussians.coefficients.T[model._places]
+
+
+def penalties_of(model, X, y):
+    """Fit, and return each matrix ``G`` that the fit factorised, as it was before any jitter."""
+    with mock.patch.object(kernel, "_factorise", wraps=kernel._factorise) as factorise:
+        model.fit(X, y)
+    lowers = (np.tril(call.args[0]) for call in factorise.call_args_list)
+    return [lower + np.tril(lower, -1).T for lower in lowers]
 
 
 @some
-@given(few_labels(), st.floats(1e-3, 1))
-def test_the_inner_product_is_positive_definite(problem, epsilon):
-    X, _ = problem
-    K = gram_matrix(X, sigma=kernel_widths(knn_density(X, 10, rule="count")))
-    M = penalty_matrix(K, lambda block: block, epsilon, 0.0, Team())
-    assert_allclose(np.tril(M), np.tril(K.T @ K + epsilon * np.eye(len(X))), atol=1e-12)
-    assert np.linalg.eigvalsh(M, "L").min() > 0.999 * epsilon
+@given(any_rows(), st.floats(1e-4, 1), st.floats(0, 10))
+def test_the_inner_product_is_positive_definite(problem, ambient, intrinsic):
+    paper = MKDPDClassifier.paper(gamma_ambient=ambient, gamma_intrinsic=intrinsic)
+    for model, ridge in (paper, ambient), (MKDPDClassifier(), 1e-8):
+        assert min(np.linalg.eigvalsh(G)[0] for G in penalties_of(model, *problem)) > 0.999 * ridge
+
+
+def test_jitter_mends_rounding_but_not_an_indefinite_matrix():
+    singular = np.ones((50, 50))
+    kernel._factorise(singular - 1e-12 * np.eye(50), Team())
+    with pytest.raises(ValueError, match="not positive definite"):
+        kernel._factorise(singular - 1e-5 * np.eye(50), Team())
 
 
 @some
-@given(few_labels(), generators, st.floats(0, 1))
-def test_the_objective_is_convex_and_least_at_the_closed_form(problem, random, share):
-    objective = oracles.paper_system(*problem).value
-    best = coefficients_of(MKDPDClassifier.paper().fit(*problem))
+@given(few_labels(), generators)
+def test_the_objective_is_convex_and_least_at_the_closed_form(problem, random):
+    (X, y), model = problem, MKDPDClassifier.paper()
+    (G,), places = penalties_of(model, X, y), model._places
+    fitted = oracles.Quadratic(gram_matrix(X, sigma=model.sigma_), G[np.ix_(places, places)], y)
+    design = fitted.basis[y >= 0]
+    assert np.linalg.eigvalsh(design.T @ design + fitted.penalty)[0] > 0  # Half the Hessian.
+
+    best = coefficients_of(model)
     rival = best + random.normal(size=best.shape) * 10 ** random.uniform(-4, 1)
-    between = objective(share * rival + (1 - share) * best)
-    chord = share * objective(rival) + (1 - share) * objective(best)
-    assert objective(best) - 1e-12 <= between <= chord * (1 + 1e-9)
+    assert fitted.value(best) - 1e-12 <= fitted.value(rival)
+    assert fitted.value(rival) == pytest.approx(oracles.paper_system(X, y).value(rival), rel=1e-9)
 
 
 @some
@@ -89,9 +111,37 @@ def test_the_bending_model_equals_least_squares(width, ridge, smoothing, problem
     assert_allclose(model.sigma_**2, width**2 * oracles.neighbor_lists(problem[0], 20)[1])
 
 
-def ambient_scores(space, y):
-    nodes = np.flatnonzero(y >= 0)
-    return space.fit(Problem(nodes, oracles.one_hot(y)), Team()).scores
+@some
+@given(any_rows(), st.booleans())
+def test_the_default_is_its_members_mean_under_the_stated_weights(problem, scale):
+    X, y = problem
+    model, team = MKDPDClassifier(scale=scale).fit(X, y), Team()
+    targets = Targets.of(model._places, y, len(model.classes_))
+    fits = [member.fit(targets, team) for member in model._members]
+    for fit in fits:
+        assert_allclose(fit.function(model._rows.values, team), fit.scores, atol=1e-12)
+
+    weights = model._ensemble.weights
+    if weights[1:].any():  # Unless a gap in the graph has decided.
+        assert_allclose(weights, oracles.ensemble_weights(fits, targets), rtol=1e-9)
+    slope, offsets = model._calibration
+    scores = np.tensordot(weights, [fit.scores for fit in fits], 1)[model._places]
+    assert_allclose(model.predict_proba(X), softmax(slope * (scores + offsets)), atol=1e-9)
+    assert_allclose(model.predict_proba(X), model.label_distributions_, atol=1e-9)
+
+
+@some
+@given(few_labels())
+def test_the_defaults_first_member_equals_least_squares_on_the_scaled_rows(problem):
+    X, y = problem
+    model = MKDPDClassifier(scale=True, n_neighbors=20).fit(X, y)
+    points = np.arcsinh(2 * (X - np.median(X, axis=0)) / X.std(axis=0))
+    expected = oracles.bending_system(points, y, 20, 0.03, 0.7, 1e-8).scores()
+    assert_allclose(model._ensemble.functions[0](X, Team()), expected, atol=1e-6)
+
+
+def scores_of(member, y):
+    return member.fit(Targets.of(np.arange(len(y)), y, y.max() + 1), Team()).scores
 
 
 @some
@@ -102,7 +152,10 @@ def test_the_broad_model_equals_kernel_regression(problem, random):
     K = oracles.gaussians(X, X, np.sqrt(X.var(axis=0).sum()) / density)
     left, singular, _ = np.linalg.svd(K - K.mean(axis=0))
     expected = oracles.kernel_regression((left * singular) @ left.T, y)
-    assert_allclose(ambient_scores(BroadSpace(X, Lens(), density, Team()), y), expected, atol=2e-3)
+    graph = NeighborLists.of(X, Scaler(), 1, Team()).joined(TrainingRows(X), binary_graph)
+    assert_allclose(
+        scores_of(BroadMember(graph, Scaler(), density, Team()), y), expected, atol=2e-3
+    )
 
 
 @some
@@ -114,16 +167,16 @@ def test_the_additive_model_equals_regression_on_manhattan_distance(problem, ran
     distances = np.abs((X[:, None] - X) / X.std(axis=0)).sum(axis=2)
     centring = np.eye(len(X)) - 1 / len(X)
     expected = oracles.kernel_regression(-centring @ distances @ centring, y)
-    assert_allclose(ambient_scores(AdditiveSpace(X), y), expected, atol=1e-7)
+    assert_allclose(scores_of(AdditiveMember(X, Scaler()), y), expected, atol=1e-7)
 
 
 @given(generators, st.integers(2, 12), st.integers(1, 12), st.sampled_from([0, 0.5]))
-def test_left_out_scores_equal_refitting_without_the_label(random, n_labels, width, freedom):
+def test_held_out_scores_equal_refitting_without_the_label(random, n_labels, width, freedom):
     features, targets = random.normal(size=(n_labels, width)), random.normal(size=(n_labels, 3))
     strength = Strength(0.3, freedom)
     weights, intercept, _ = solve_ridge(features[1:], targets[1:], strength)
-    left_out = solve_ridge(features, targets, strength).left_out
-    assert_allclose(left_out[0], features[0] @ weights + intercept, atol=1e-9)
+    held_out = solve_ridge(features, targets, strength).held_out
+    assert_allclose(held_out[0], features[0] @ weights + intercept, atol=1e-9)
 
 
 @some

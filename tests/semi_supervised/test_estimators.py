@@ -10,12 +10,11 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from splkit import save
 from splkit._estimator.numerics import softmax
+from splkit.ensemble.calibration import calibrate
 from splkit.exceptions import NotFittedError
 from splkit.geometry import nearest_neighbors
 from splkit.geometry.neighbors import NeighborIndex
-from splkit.semi_supervised import LapRLSClassifier, MKDPDClassifier
-from splkit.semi_supervised.calibration import calibrate
-from splkit.semi_supervised.committee import Committee
+from splkit.semi_supervised import LapRLSClassifier, MKDPDClassifier, base
 from tests.semi_supervised.datasets import hide, moons
 from tests.strategies import blobs
 
@@ -41,9 +40,21 @@ def test_two_labels_separate_the_moons(kind, solver, n_rows):
     assert kind(solver=solver).fit(X, hide(y, 1)).score(*moons(400, seed=1)) > 0.99
 
 
-def test_the_default_does_so_with_few_rows_too():
+@pytest.mark.parametrize(
+    "params",
+    [
+        {},
+        {"solver": "sparse", "n_neighbors": 20},
+        pytest.param(
+            {"solver": "sparse"},
+            marks=pytest.mark.xfail(strict=True, reason="the graph limit needs more neighbours"),
+        ),
+    ],
+    ids=str,
+)
+def test_the_default_does_so_with_few_rows_too(params):
     X, y = moons(200)
-    assert MKDPDClassifier().fit(X, hide(y, 1)).score(*moons(400, seed=1)) > 0.99
+    assert MKDPDClassifier(**params).fit(X, hide(y, 1)).score(*moons(400, seed=1)) > 0.99
 
 
 @both
@@ -134,7 +145,7 @@ def test_cosine_distance_ignores_length(kind):
 def test_sigma_is_the_width_that_sampled_centres_have():
     X, y = moons(5000)
     model = MKDPDClassifier.paper().fit(X, hide(y, 5))
-    expansion = model._committee.scorers[0].expansion
+    expansion = model._ensemble.functions[0].expansion
     rows = nearest_neighbors(X, 1, queries=expansion.centres)[1][:, 0]
     assert_allclose(expansion.gammas, 0.5 / model.sigma_[rows] ** 2)
 
@@ -158,7 +169,7 @@ def test_a_gap_in_the_graph_outweighs_the_smooth_models_and_guessed_sizes(monkey
         return np.mean([model.relabel(hide(y, 1, seed)).transduction_ == y for seed in range(10)])
 
     heeding_gaps = accuracy()
-    monkeypatch.setattr(Committee, "misses_valley", lambda *_: False)
+    monkeypatch.setattr(base, "misses_valley", lambda *_: False)
     assert heeding_gaps > accuracy() + 0.02
 
 
