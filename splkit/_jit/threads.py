@@ -6,11 +6,12 @@ A team lives for one public call: a pool that outlived it would hang a forked ch
 import contextlib
 import functools
 import math
-import os
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import Path
 from typing import Any, TypeVar
+
+from splkit._machine import usable_cores
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -57,11 +58,18 @@ class Team:
     ) -> list[Result]:
         """Return ``task(item)`` for each item, in order. A task may use the team in turn."""
         results: list[Any] = [None] * len(items)
-        queue = iter(range(len(items)))
+        # Without the GIL, an iterator may give two threads the same number. A deque never does.
+        queue = deque(range(len(items)))
+
+        def take() -> int | None:
+            try:
+                return queue.popleft()
+            except IndexError:
+                return None
 
         def work() -> None:
             try:
-                for number in queue:
+                for number in iter(take, None):
                     self.checkpoint()
                     results[number] = task(items[number])
             except BaseException as failure:
@@ -104,21 +112,3 @@ class Team:
                 self._pool = self._pool or ThreadPoolExecutor(self.size - 1, "splkit")
                 self._pool.submit(assist, helper)
         return helpers
-
-
-def usable_cores() -> int:
-    """Count the cores that affinity, a container's quota and thread variables leave us."""
-    affinity = getattr(os, "sched_getaffinity", None)
-    cores = len(affinity(0)) if affinity else os.cpu_count() or 1
-    settings = (os.environ.get(name, "") for name in ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS"))
-    limits = (int(setting) for setting in settings if setting.isdecimal() and int(setting))
-    return min(cores, _container_cores() or cores, *limits)
-
-
-@functools.cache
-def _container_cores() -> int | None:
-    try:
-        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        return math.ceil(int(quota) / int(period))
-    except (OSError, ValueError):  # No control group, or a quota of "max".
-        return None

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from splkit._jit.threads import Team, usable_cores
+from splkit._jit.threads import Team
 from tests.embedding.processes import run_python
 from tests.estimator.estimators import each_estimator, labels_for, outputs
 from tests.strategies import blobs
@@ -93,7 +93,10 @@ def test_a_team_raises_the_first_failure():
         team.map(lambda number: 1 / (number - 50), range(100))
 
 
-@pytest.mark.parametrize("variable", ["OMP_NUM_THREADS", "NUMBA_NUM_THREADS"])
-def test_a_worker_process_thread_limit_is_honoured(variable, monkeypatch):
-    monkeypatch.setenv(variable, "1")
-    assert usable_cores() == Team(None).size == 1
+def test_a_team_runs_each_task_once_however_short_the_tasks():
+    """Only a Python without the GIL lets two threads take a task at the very same moment."""
+    with Team(4) as team:
+        for _ in range(20):
+            done = []
+            team.map(done.append, range(20_000))
+            assert sorted(done) == list(range(20_000))

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from splkit._jit.threads import Team
-from splkit.semi_supervised import LapRLSClassifier, MKDPDClassifier, limits, penalties
+from splkit.semi_supervised import LapRLSClassifier, MKDPDClassifier, penalties
 from splkit.semi_supervised.laplacian import (
     Laplacian,
     by_blocks,
@@ -142,7 +142,7 @@ def test_labels_are_felt_further_across_a_larger_graph(monkeypatch):
 
 @both
 def test_the_dense_solver_refuses_what_would_not_fit(kind, monkeypatch):
-    monkeypatch.setattr(limits, "_memory", lambda: 8e9)
+    monkeypatch.setattr("splkit._machine.usable_memory", lambda: 8e9)
     X, y = moons(50_000)
     with pytest.raises(ValueError, match=r"50,000 distinct rows.*Use solver='sparse'"):
         kind(solver="dense").fit(X, y)
