@@ -64,14 +64,20 @@ def aligned(count: int, like: Reals) -> Reals:
 # Memory
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any, count: int) -> Any:
-    """Point at ``array[start]``. The bounds of ``count`` elements are checked if Numba's are."""
+def _address(context: Any, builder: Any, signature: Any, args: Any, target: Any) -> Any:
+    """Point at the lanes or scalar at ``array[start]``. Bounds are checked if Numba's are.
+
+    LLVM's pointers are opaque, so each instruction that follows one must name its own type.
+    """
     array = context.make_array(signature.args[0])(context, builder, args[0])
     start = context.cast(builder, args[1], signature.args[1], types.intp)
     if context.enable_boundscheck:
+        count = target.count if isinstance(target, _Lanes) else 1
         for index in (start, builder.add(start, start.type(count - 1))):
             cgutils.do_boundscheck(context, builder, index, array.nitems)
-    return builder.gep(array.data, [start])
+    element = context.get_data_type(signature.args[0].dtype)
+    address = builder.gep(array.data, [start], source_etype=element)
+    return builder.bitcast(address, context.get_value_type(types.CPointer(target)))
 
 
 @intrinsic
@@ -88,9 +94,8 @@ def load_line(_: Any, array: Any, start: Any) -> Any:
 
 def _loading(lanes: _Lanes, array: Any, start: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, builder, signature, args, lanes.count)
-        pointer = builder.bitcast(address, context.get_value_type(lanes).as_pointer())
-        return builder.load(pointer, align=1)
+        address = _address(context, builder, signature, args, lanes)
+        return builder.load(address, align=1, typ=context.get_value_type(lanes))
 
     return lanes(array, start), emit
 
@@ -100,8 +105,7 @@ def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
     """Write lanes from ``array[start]`` on."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address = _address(context, builder, signature, args, lanes.count)
-        builder.store(args[2], builder.bitcast(address, args[2].type.as_pointer()), align=1)
+        builder.store(args[2], _address(context, builder, signature, args, lanes), align=1)
 
     return (types.void(array, start, lanes), emit) if lanes.dtype == array.dtype else None
 
@@ -112,7 +116,8 @@ def broadcast(_: Any, array: Any, index: Any) -> Any:
     lanes = _Lanes(array.dtype)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        value = builder.load(_address(context, builder, signature, args, 1))
+        address = _address(context, builder, signature, args, array.dtype)
+        value = builder.load(address, typ=context.get_value_type(array.dtype))
         return _spread(context, builder, value, array.dtype, lanes)
 
     return lanes(array, index), emit
