@@ -7,6 +7,7 @@ an edit to a callee in another file, and has an index that processes compiling a
 import contextlib
 import functools
 import hashlib
+import os
 import pickle
 import sys
 import uuid
@@ -16,40 +17,63 @@ from typing import Any
 
 import llvmlite
 import numba
-from numba.core.caching import NullCache
-from numba.core.compiler import CompileResult
-from numba.core.serialize import dumps
-from numba.misc.appdirs import user_cache_dir
 
 _SEAL_BYTES = hashlib.sha256().digest_size
+_BUNDLED = getattr(sys, "frozen", False)  # PyInstaller and its like set this.
 
 
-class DiskCache(NullCache):
-    """Reads from any of the ``folders``, and writes to the first that allows it."""
+class DiskCache:
+    """Reads from any of the ``folders``, and writes to the first that allows it.
 
-    def __init__(self, name: str) -> None:
-        self._name = name
-        self.unsaved = False
-        """Whether some code was compiled that no folder would take."""
+    Numba has no public way to store compiled code. Every use of its private one is in here, and
+    any failure is a miss, so a Numba that changes it costs only the time to compile.
+    """
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
+    def __init__(self, name: str, dispatcher: Any) -> None:
+        self._name, self._dispatcher, self._n_on_disk = name, dispatcher, 0
+        self._replaced, dispatcher._cache = getattr(dispatcher, "_cache", None), self
+
+    def __getattr__(self, name: str) -> Any:
+        # Whatever else Numba asks of a cache is answered by its own, which does nothing.
+        return getattr(self._replaced, name)
+
+    def is_complete(self) -> bool:
+        """Say whether every specialisation that this process has used is on disk."""
+        return self._n_on_disk >= len(self._dispatcher.signatures)
+
+    def load_overload(self, *args: Any, **kwargs: Any) -> Any:
+        with contextlib.suppress(Exception):
+            return self._load(*args, **kwargs)
+
+    def save_overload(self, *args: Any, **kwargs: Any) -> None:
+        # This also covers a Ctrl-C inside LLVM, which leaves no code to save.
+        with contextlib.suppress(Exception):
+            self._save(*args, **kwargs)
+
+    def _load(self, signature: Any, context: Any) -> Any:
+        from numba.core.compiler import CompileResult
+
         context.refresh()
         for path in self._paths(signature, context.codegen()):
             with contextlib.suppress(OSError):
                 sealed = path.read_bytes()
                 if sealed[:_SEAL_BYTES] == _seal(code := sealed[_SEAL_BYTES:]):
-                    return CompileResult._rebuild(context, *pickle.loads(code))
+                    result = CompileResult._rebuild(context, *pickle.loads(code))
+                    self._n_on_disk += 1
+                    return result
         return None
 
-    def save_overload(self, signature: Any, result: Any) -> None:
-        portable = not result.library.has_dynamic_globals  # Those are this process's addresses.
-        for path in self._paths(signature, result.codegen) if portable else ():
-            # A Ctrl-C that lands inside LLVM leaves no code to save, and Numba raises.
-            with contextlib.suppress(OSError, RuntimeError):
-                code = dumps(result._reduce())
+    def _save(self, signature: Any, result: Any) -> None:
+        from numba.core.serialize import dumps
+
+        if result.library.has_dynamic_globals:  # Those are this process's addresses.
+            return
+        code = dumps(result._reduce())
+        for path in self._paths(signature, result.codegen):
+            with contextlib.suppress(OSError):
                 _write_whole(path, _seal(code) + code)
+                self._n_on_disk += 1
                 return
-        self.unsaved = True
 
     def _paths(self, signature: Any, codegen: Any) -> list[Path]:
         target = sys.implementation.cache_tag, codegen.magic_tuple(), numba.config.BOUNDSCHECK
@@ -62,8 +86,18 @@ def folders() -> list[Path]:
     own = f"splkit-{_edition().hex()[:16]}"  # Several installs may share a folder.
     if numba.config.CACHE_DIR:
         return [Path(numba.config.CACHE_DIR, own)]
-    usual = Path(__file__).with_name("__pycache__"), Path(user_cache_dir("numba", False), own)
+    # A bundle may be unpacked into a new folder for each run.
+    usual = [] if _BUNDLED else [Path(__file__).with_name("__pycache__")]
+    usual.append(Path(os.path.expanduser(_user_cache()), "numba", own))
     return [folder for folder in usual if folder.is_absolute()]  # With no home, "~" stays as is.
+
+
+def _user_cache() -> str:
+    if sys.platform == "win32":
+        return os.environ.get("LOCALAPPDATA", "~/AppData/Local")
+    if sys.platform == "darwin":
+        return "~/Library/Caches"
+    return os.environ.get("XDG_CACHE_HOME") or "~/.cache"
 
 
 def _write_whole(path: Path, contents: bytes) -> None:
@@ -84,7 +118,12 @@ def _seal(code: bytes) -> bytes:
 
 @functools.cache
 def _edition() -> bytes:
-    """Hash the compiler's version and every kernel's source. File times do not survive a copy."""
+    """Hash the compiler's version and the kernels'."""
+    compiler = f"{numba.__version__} {llvmlite.__version__}".encode()
+    if _BUNDLED:  # The kernels are inside the executable, which is too large to read at each start.
+        status = os.stat(sys.executable)
+        return hashlib.sha256(compiler + f" {status.st_size} {status.st_mtime}".encode()).digest()
+    # The sources are read because an install's file times do not survive a copy.
     files = sorted(resources.files(__package__).iterdir(), key=lambda file: file.name)
     sources = b"".join(file.read_bytes() for file in files if file.name.endswith((".py", ".pyc")))
-    return hashlib.sha256(f"{numba.__version__} {llvmlite.__version__}".encode() + sources).digest()
+    return hashlib.sha256(compiler + sources).digest()

@@ -19,19 +19,29 @@ _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 ENTRY_POINTS: dict[str, Any] = {}
 """Every ``compiled`` function that has been imported, by module and name."""
+_CACHES: list[DiskCache] = []
 
 
 def compiled(function: Function) -> Function:
     """Compile an entry point on its first call, and keep the machine code on disk."""
+    if numba.config.DISABLE_JIT:
+        return cast(Function, _refuse_to_interpret)
     name = f"{function.__module__}.{function.__name__}"
     dispatcher = ENTRY_POINTS[name] = numba.njit(function, nogil=True, **_OPTIONS)
-    dispatcher._cache = DiskCache(name)
+    _CACHES.append(DiskCache(name, dispatcher))
     return cast(Function, dispatcher)
+
+
+def _refuse_to_interpret(*_: Any) -> None:
+    raise RuntimeError(
+        "NUMBA_DISABLE_JIT is set, but splkit's kernels use vector instructions that only run "
+        "compiled. Unset it before Python starts."
+    )
 
 
 def all_saved() -> bool:
     """Say whether everything that this process has compiled is on disk for the next one."""
-    return not any(dispatcher._cache.unsaved for dispatcher in ENTRY_POINTS.values())
+    return all(cache.is_complete() for cache in _CACHES)
 
 
 def inner(function: Function) -> Function:

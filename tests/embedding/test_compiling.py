@@ -31,6 +31,14 @@ ONE_KERNEL = """
         assert splkit.geometry.kernel_widths([2, 4]).tolist() == [0.5, 0.25]
         print("loaded" if splkit._jit.density.fill_inverses.stats.cache_hits else "compiled")
 """
+WARNING_OF_PRECOMPILE = """
+        import warnings, splkit.compiling
+        from unittest import mock
+
+        warnings.showwarning = lambda message, *_: print(message)
+        with mock.patch("splkit.compiling._rehearse"):  # One kernel has made the point.
+            splkit.compiling.precompile()
+"""
 
 
 class Install:
@@ -93,15 +101,7 @@ def test_every_compiled_function_is_imported_with_the_package():
 
 @on_linux
 def test_a_cold_read_only_install_compiles_in_memory_and_precompile_warns(install):
-    program = """
-        import warnings, splkit.compiling
-        from unittest import mock
-
-        warnings.showwarning = lambda message, *_: print(message)
-        with mock.patch("splkit.compiling._rehearse"):  # One kernel has made the point.
-            splkit.compiling.precompile()
-    """
-    outcome, warning = install.run_read_only(ONE_KERNEL + program).splitlines()
+    outcome, warning = install.run_read_only(ONE_KERNEL + WARNING_OF_PRECOMPILE).splitlines()
     assert outcome == "compiled"
     assert f"could not be kept in {install.cache}" in warning
 
@@ -134,3 +134,53 @@ def test_a_damaged_or_outdated_file_is_a_miss_and_heals(install):
         callee.write("# An edit.\n")
     assert [install.run(ONE_KERNEL) for _ in range(2)] == ["compiled", "loaded"]
     assert list(install.cache.glob("*.nbc")) == [path]
+
+
+NUMBA_CHANGES = {
+    "no way to store or rebuild": "del CompileResult._rebuild, CompileResult._reduce",
+    "another argument": """
+        for name in ("load_overload", "save_overload"):
+            def call(*args, method=getattr(splkit._jit.cache.DiskCache, name)):
+                return method(*args, "new")
+            setattr(splkit._jit.cache.DiskCache, name, call)
+    """,
+}
+
+
+@pytest.mark.parametrize("change", NUMBA_CHANGES.values(), ids=NUMBA_CHANGES)
+def test_a_numba_with_another_private_interface_costs_only_a_compile(install, change):
+    assert install.run(ONE_KERNEL + WARNING_OF_PRECOMPILE) == "compiled"
+    program = f"""
+        import splkit._jit.cache
+        from numba.core.compiler import CompileResult
+        {change}
+"""
+    outcome, warning = install.run(program + ONE_KERNEL + WARNING_OF_PRECOMPILE).splitlines()
+    assert outcome == "compiled"
+    assert "could not be kept" in warning
+
+
+def test_a_bundle_caches_for_its_user_until_it_is_rebuilt(install):
+    # As under PyInstaller, the modules can be imported, but their folder cannot be listed.
+    program = """
+        import importlib.resources, sys, numba
+        sys.frozen, sys.executable, importlib.resources.files = True, "app", None
+"""
+    outcomes = []
+    for build in (b"first", None, b"the second"):
+        if build:
+            (install.root / "app").write_bytes(build)
+        outcomes.append(install.run(program + ONE_KERNEL))
+    assert outcomes == ["compiled", "loaded", "compiled"]
+    assert not list(install.cache.glob("*.nbc"))
+
+
+def test_with_the_compiler_disabled_the_import_works_and_a_fit_names_the_variable():
+    program = """
+        import splkit
+        try:
+            splkit.SVC().fit([[0], [1]], [0, 1])
+        except RuntimeError as error:
+            print(error)
+    """
+    assert run_python(program, NUMBA_DISABLE_JIT=1).startswith("NUMBA_DISABLE_JIT is set")
