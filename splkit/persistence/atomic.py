@@ -4,18 +4,22 @@ import contextlib
 import errno
 import os
 import stat
+import time
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 _NEW_FILE_MODE = 0o666  # The umask narrows it.
+_TEMPORARY = ".splkit-{}.tmp"
+_ABANDONED_AFTER = 3600  # Seconds without a write. Any less could be another process's slow save.
 
 
 def write_atomically(path: Path, chunks: Iterable[Any]) -> None:
     """Write buffers to ``path``. Like ``open``, follow links and keep an old file's permissions."""
     target = Path(os.path.realpath(path))
-    temporary = target.parent / f".splkit-{os.urandom(8).hex()}.tmp"
+    temporary = target.parent / _TEMPORARY.format(os.urandom(8).hex())
     mode = _mode_to_keep(target)
+    _remove_abandoned(target.parent)
 
     def create(name: str, flags: int) -> int:
         try:
@@ -36,6 +40,14 @@ def write_atomically(path: Path, chunks: Iterable[Any]) -> None:
             temporary.unlink()
         raise
     _sync_directory(target.parent)
+
+
+def _remove_abandoned(directory: Path) -> None:
+    """Delete the temporary files of saves that were killed, and so could not delete their own."""
+    for temporary in directory.glob(_TEMPORARY.format("[0-9a-f]" * 16)):
+        with contextlib.suppress(OSError):  # It is another user's, or has just gone.
+            if time.time() - temporary.stat().st_mtime > _ABANDONED_AFTER:
+                temporary.unlink()
 
 
 def _mode_to_keep(target: Path) -> int | None:
