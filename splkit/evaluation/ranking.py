@@ -48,9 +48,8 @@ def friedman(scores: Any) -> Friedman:
     statistic = (n_sets - 1) * between / (1 - between) if between < 1 else math.inf
     freedom = n_classifiers - 1
     p_value = _incomplete_beta(freedom * (n_sets - 1) / 2, freedom / 2, 1 - between)
-    if between >= 1:  # The F statistic breaks down. The chance of such agreement is known exactly.
-        p_value = math.exp((1 - n_sets) * math.lgamma(n_classifiers + 1))
-    return Friedman(n_sets * freedom * between, statistic, p_value)
+    # Near full agreement the F distribution gives too little, and at full agreement it gives 0.
+    return Friedman(n_sets * freedom * between, statistic, max(p_value, _chance_of(centred)))
 
 
 def critical_difference(n_classifiers: int, n_datasets: int, alpha: float = 0.05) -> float:
@@ -59,6 +58,19 @@ def critical_difference(n_classifiers: int, n_datasets: int, alpha: float = 0.05
     n = parameters.integer("n_datasets", n_datasets, 1)
     quantile = _normal_range_quantile(1 - parameters.number("alpha", alpha, 1e-9, 0.999), k)
     return quantile * math.sqrt(k * (k + 1) / (12 * n))
+
+
+def _chance_of(table: Matrix) -> float:
+    """Return the chance that shuffling each row gives this table, with its columns in any order.
+
+    No p-value can be lower. When all the rows agree, it is the exact p-value.
+    """
+
+    def log_orders(items: Matrix) -> float:
+        ties = np.unique(items, axis=0, return_counts=True)[1]
+        return math.lgamma(len(items) + 1) - sum(math.lgamma(count + 1) for count in ties)
+
+    return min(1.0, math.exp(log_orders(table.T) - sum(map(log_orders, table))))
 
 
 def _incomplete_beta(a: float, b: float, x: float) -> float:

@@ -1,5 +1,9 @@
 """Metrics and tests equal those of scikit-learn and SciPy."""
 
+import itertools
+import math
+from collections import Counter
+
 import numpy as np
 import pytest
 from hypothesis import assume, given
@@ -47,6 +51,15 @@ def test_labels_that_cannot_be_compared_are_refused(true, predicted, cause):
         accuracy(true, predicted)
 
 
+def count_orders(items):
+    counts = Counter(items).values()
+    return math.factorial(sum(counts)) // math.prod(map(math.factorial, counts))
+
+
+def count_shuffles(scores):
+    return math.prod(map(count_orders, scores))
+
+
 @given(st.integers(2, 40), st.integers(3, 8), st.floats(0, 2), st.sampled_from([0, 8]), generators)
 def test_friedman_equals_scipys_with_and_without_ties(n_sets, k, trend, decimals, random):
     scores = (random.normal(size=(n_sets, k)) + trend * np.arange(k)).round(decimals)
@@ -55,9 +68,27 @@ def test_friedman_equals_scipys_with_and_without_ties(n_sets, k, trend, decimals
     chi_squared = stats.friedmanchisquare(*scores.T).statistic
     statistic = (n_sets - 1) * chi_squared / (n_sets * (k - 1) - chi_squared)
     p_value = stats.f.sf(statistic, k - 1, (k - 1) * (n_sets - 1))
+    p_value = max(p_value, count_orders(map(tuple, ranks(scores).T)) / count_shuffles(scores))
     assert friedman(scores) == pytest.approx(
         (chi_squared, statistic, p_value), rel=1e-7, abs=1e-300 if chi_squared > 1e-9 else 1e-6
     )
+
+
+def enumerated_p_value(scores):
+    """Return the share of all shuffles of the rows whose rank sums are at least as spread."""
+    table = stats.rankdata(scores, axis=1)
+    shuffles = np.array(list(itertools.product(*map(itertools.permutations, table))))
+    return np.mean((shuffles.sum(axis=1) ** 2).sum(axis=1) >= (table.sum(axis=0) ** 2).sum())
+
+
+@given(st.lists(st.integers(0, 3), min_size=2, max_size=4), st.integers(2, 3))
+def test_friedman_is_exact_when_all_data_sets_agree(row, n_sets):
+    assert friedman([row] * n_sets).p_value == pytest.approx(enumerated_p_value([row] * n_sets))
+
+
+def test_a_data_set_on_which_all_tie_adds_no_evidence():
+    scores = [[1, 0, 0, 0], [1, 0, 0, 0], [0, 0, 0, 0]]
+    assert friedman(scores).p_value == pytest.approx(enumerated_p_value(scores))
 
 
 def test_friedman_at_its_extremes():
