@@ -12,6 +12,7 @@ from splkit._estimator import parameters
 from splkit._estimator.calls import public_call
 from splkit._estimator.inputs import as_features, as_weights, column_names
 from splkit._estimator.labels import as_labels, require_comparable
+from splkit._estimator.messages import brief
 from splkit._estimator.sparse import Features
 from splkit._jit.threads import Team
 from splkit._typing import Labels
@@ -70,7 +71,7 @@ class Classifier:
             name, _, nested = key.partition("__")
             if name not in self._defaults() or (nested and not _has_params(getattr(self, name))):
                 raise ValueError(
-                    f"Invalid parameter {key!r} for {self!r}. "
+                    f"Invalid parameter {brief(key)} for {brief(self)}. "
                     f"Valid parameters are: {sorted(self.get_params())}."
                 )
             if nested:
@@ -114,25 +115,31 @@ class Classifier:
             return copy.deepcopy(self._metadata_request)
         routing = MetadataRequest(owner=type(self).__name__)
         for method in ("fit", "score"):
-            if self._takes_weights(method):
-                getattr(routing, method).add_request(param="sample_weight", alias=None)
+            for name in self._metadata(method):
+                getattr(routing, method).add_request(param=name, alias=None)
         return routing
 
-    @only_if(lambda self: self._takes_weights("fit"), "fit takes no sample_weight")
-    def set_fit_request(self: Self, *, sample_weight: bool | str | None) -> Self:
-        """Say whether, or under what name, scikit-learn should route weights to ``fit``."""
-        return self._request("fit", sample_weight)
+    def set_fit_request(self: Self, **aliases: bool | str | None) -> Self:
+        """Say whether, or under what name, scikit-learn should route each argument of ``fit``."""
+        return self._request("fit", aliases)
 
-    def set_score_request(self: Self, *, sample_weight: bool | str | None) -> Self:
-        """Say whether, or under what name, scikit-learn should route weights to ``score``."""
-        return self._request("score", sample_weight)
+    def set_score_request(self: Self, **aliases: bool | str | None) -> Self:
+        """Say whether, or under what name, scikit-learn should route each argument of ``score``."""
+        return self._request("score", aliases)
 
-    def _takes_weights(self, method: str) -> bool:
-        return "sample_weight" in inspect.signature(getattr(self, method)).parameters
+    def _metadata(self, method: str) -> list[str]:
+        """Name the arguments that a method takes after ``X`` and ``y``."""
+        return list(inspect.signature(getattr(self, method)).parameters)[2:]
 
-    def _request(self: Self, method: str, alias: bool | str | None) -> Self:
+    def _request(self: Self, method: str, aliases: dict[str, bool | str | None]) -> Self:
         routing = self.get_metadata_routing()
-        getattr(routing, method).add_request(param="sample_weight", alias=alias)
+        for name, alias in aliases.items():
+            if name not in self._metadata(method):
+                raise TypeError(
+                    f"{type(self).__name__}.{method} takes no {brief(name)}. "
+                    f"It can be routed {self._metadata(method)}."
+                )
+            getattr(routing, method).add_request(param=name, alias=alias)
         self._metadata_request: Any = routing  # The name that scikit-learn's clone carries over.
         return self
 
@@ -198,7 +205,7 @@ def require_classifier(name: str, estimator: Any) -> None:
         hasattr(estimator, "fit") and hasattr(estimator, "predict")
     ):
         raise TypeError(
-            f"{name} must be a classifier instance, with fit and predict; got {estimator!r}."
+            f"{name} must be a classifier instance, with fit and predict; got {brief(estimator)}."
         )
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from splkit._estimator.messages import brief
 from splkit._estimator.sparse import Csr, Features, densified, is_scipy_sparse
 from splkit._typing import Indexes, Labels, Matrix, Vector
 
@@ -112,7 +113,7 @@ def column_names(X: Any) -> Labels | None:
 def name_column(X: Any, column: int) -> str:
     """Refer to a column as its owner would."""
     names = column_names(X)
-    return f"column {column}" if names is None else f"column {names[column]!r}"
+    return f"column {column}" if names is None else f"column {brief(names[column])}"
 
 
 def _check_shape(shape: tuple[int, ...], name: str) -> None:

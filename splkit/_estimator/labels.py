@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from splkit._estimator.messages import brief
 from splkit._estimator.sparse import is_scipy_sparse
 from splkit._typing import Indexes, Labels, Mask, Vector
 from splkit.exceptions import DataConversionWarning
@@ -61,7 +62,9 @@ def encode(labels: Labels) -> tuple[Labels, Indexes]:
             "discrete classes, such as whole numbers or names."
         )
     if len(classes) < 2:
-        raise ValueError(f"y has only one class, {classes.tolist()[0]!r}. At least two are needed.")
+        raise ValueError(
+            f"y has only one class, {brief(classes.tolist()[0])}. At least two are needed."
+        )
     return classes, codes
 
 
@@ -101,7 +104,7 @@ def require_two_classes(classes: Labels, codes: Indexes, weights: Vector) -> Vec
     totals = np.bincount(codes, weights, len(classes)).astype(np.float64)
     if np.count_nonzero(totals) < 2:
         raise ValueError(
-            f"At most one class has any weight ({classes[totals > 0].tolist()}). "
+            f"At most one class has any weight ({brief(classes[totals > 0].tolist())}). "
             "At least two classes are needed."
         )
     return totals

@@ -6,34 +6,38 @@ from typing import Any
 
 import numpy as np
 
+from splkit._estimator.messages import brief
+
 _NUMBERS = (float, int, np.floating, np.integer)
 
 
 def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
     """Require a finite number from ``low`` to ``high``."""
     if not (_is_finite(value) and low <= float(value) <= high):
-        raise ValueError(f"{name} must be a finite number{_between(low, high)}; got {value!r}.")
+        raise ValueError(
+            f"{name} must be a finite number{_between(low, high)}; got {brief(value)}."
+        )
     return float(value)
 
 
 def positive(name: str, value: Any) -> float:
     """Require a finite number above zero."""
     if not (_is_finite(value) and value > 0):
-        raise ValueError(f"{name} must be a finite number above 0; got {value!r}.")
+        raise ValueError(f"{name} must be a finite number above 0; got {brief(value)}.")
     return float(value)
 
 
 def integer(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> int:
     """Require a whole number from ``low`` to ``high``."""
     if not (_is_finite(value) and isinstance(value, int | np.integer) and low <= value <= high):
-        raise ValueError(f"{name} must be an integer{_between(low, high)}; got {value!r}.")
+        raise ValueError(f"{name} must be an integer{_between(low, high)}; got {brief(value)}.")
     return int(value)
 
 
 def flag(name: str, value: Any) -> bool:
     """Require True or False."""
     if not isinstance(value, bool | np.bool_):
-        raise ValueError(f"{name} must be True or False; got {value!r}.")
+        raise ValueError(f"{name} must be True or False; got {brief(value)}.")
     return bool(value)
 
 
@@ -47,7 +51,9 @@ def reporter(verbose: Any) -> Callable[[str], None]:
 def choice(name: str, value: Any, options: Collection[str]) -> str:
     """Require one of some names."""
     if not (isinstance(value, str) and value in options):
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}.")
+        raise ValueError(
+            f"{name} must be one of {', '.join(map(repr, options))}; got {brief(value)}."
+        )
     return value
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from splkit._estimator.labels import as_labels, require_comparable, sort_classes
+from splkit._estimator.messages import brief
 from splkit._typing import Indexes, Labels, Vector
 
 
@@ -41,7 +42,7 @@ def f_measure(y_true: Any, y_pred: Any, positive: Any = None) -> float:
     classes = counts.classes.tolist()
     f1 = dict(zip(classes, counts.f1.tolist(), strict=True))
     if not isinstance(positive, Hashable) or (positive not in f1 and len(classes) > 1):
-        raise ValueError(f"positive={positive!r} is not among the classes {classes}.")
+        raise ValueError(f"positive={brief(positive)} is not among the classes {brief(classes)}.")
     return f1.get(positive, 0.0)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from splkit._estimator import parameters
 from splkit._estimator.base import clone
+from splkit._estimator.messages import brief
 from splkit._typing import Labels
 from splkit.self_paced.espl import ESPLClassifier
 
@@ -37,7 +38,7 @@ def find_label_issues(
     threshold = parameters.number("threshold", threshold, 0, 1)
     if not isinstance(classifier, ESPLClassifier | None):
         raise TypeError(
-            f"classifier must be an ESPLClassifier, such as ESPLClassifier({classifier!r})."
+            f"classifier must be an ESPLClassifier, such as ESPLClassifier({brief(classifier)})."
         )
     model = ESPLClassifier() if classifier is None else clone(classifier)
     proba = model.fit(X, y, sample_weight).mislabel_proba_

@@ -16,6 +16,7 @@ import numpy as np
 
 from splkit._estimator import parameters
 from splkit._estimator.inputs import as_floats, require_non_negative
+from splkit._estimator.messages import brief
 from splkit._typing import Vector
 
 
@@ -167,7 +168,7 @@ def resolve(regularizer: Any) -> Any:
     if isinstance(regularizer, type) or not callable(getattr(regularizer, "weights", None)):
         raise TypeError(
             f"regularizer must be one of {list(named)}, or an object with a method "
-            f"weights(losses, age); got {regularizer!r}."
+            f"weights(losses, age); got {brief(regularizer)}."
         )
     return regularizer
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from splkit._estimator import parameters
 from splkit._estimator.inputs import HEAVIEST
+from splkit._estimator.messages import brief
 from splkit._estimator.sparse import Features
 from splkit._jit.threads import Team
 from splkit._jit.tiles import LINEAR, POLY, RBF, SIGMOID, Kernel
@@ -88,12 +89,16 @@ def resolve_class_weight(
         even = totals.sum() / np.count_nonzero(totals)
         return np.divide(even, totals, out=np.zeros(len(classes)), where=totals > 0)
     if not isinstance(class_weight, Mapping):
-        raise ValueError(f"class_weight must be a dict, 'balanced' or None; got {class_weight!r}.")
+        raise ValueError(
+            f"class_weight must be a dict, 'balanced' or None; got {brief(class_weight)}."
+        )
     labels = classes.tolist()
     unknown = [label for label in class_weight if label not in labels]
     # A fold of cross-validation may lack a class. With a class left over too, it is a misspelling.
     if unknown and any(label not in class_weight for label in labels):
-        raise ValueError(f"class_weight names {unknown}, which are not among the classes {labels}.")
+        raise ValueError(
+            f"class_weight names {brief(unknown)}, which are not among the classes {brief(labels)}."
+        )
     return np.array(
         [
             parameters.number(f"class_weight[{label!r}]", class_weight.get(label, 1), 0, HEAVIEST)

@@ -4,10 +4,12 @@ import pytest
 from splkit import SVC, ESPLClassifier, LapRLSClassifier, MKDPDClassifier, SPLClassifier
 
 SUPERVISED = [SVC, SPLClassifier, ESPLClassifier]
-ALL = [*SUPERVISED, LapRLSClassifier, MKDPDClassifier]
+SEMI_SUPERVISED = [LapRLSClassifier, MKDPDClassifier]
+ALL = [*SUPERVISED, *SEMI_SUPERVISED]
 
 each_estimator = pytest.mark.parametrize("kind", ALL)
 each_supervised = pytest.mark.parametrize("kind", SUPERVISED)
+each_semi_supervised = pytest.mark.parametrize("kind", SEMI_SUPERVISED)
 
 
 def labels_for(kind, y):

@@ -10,7 +10,9 @@ from numpy.testing import assert_array_equal
 from sklearn import exceptions
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import BaggingClassifier, VotingClassifier
 from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
@@ -19,6 +21,7 @@ from splkit import SVC, ESPLClassifier, LapRLSClassifier, MKDPDClassifier
 from tests.estimator.estimators import (
     SUPERVISED,
     each_estimator,
+    each_semi_supervised,
     each_supervised,
     labels_for,
     outputs,
@@ -82,6 +85,52 @@ def test_weights_are_routed_when_requested(kind):
         assert pipeline.score(X, labels, sample_weight=weights) > 0.9
         with pytest.raises(exceptions.UnsetMetadataPassedError):
             make_pipeline(kind()).fit(X, labels, sample_weight=weights)
+
+
+@each_semi_supervised
+def test_a_graph_is_routed_when_requested(kind):
+    few, graph = labels_for(kind, y), y[:, None] == y
+    expected = kind().fit(X, few, graph).label_distributions_
+    assert (expected != kind().fit(X, few).label_distributions_).any()
+    with sklearn.config_context(enable_metadata_routing=True):
+        pipeline = clone(make_pipeline(kind().set_fit_request(graph="links")))
+        for method in (pipeline.fit, pipeline.fit_predict):
+            method(X, few, links=graph)
+            assert_array_equal(pipeline[-1].label_distributions_, expected)
+        with pytest.raises(exceptions.UnsetMetadataPassedError):
+            make_pipeline(kind()).fit(X, few, graph=graph)
+
+
+def test_whatever_fit_takes_can_be_routed_and_nothing_else():
+    class Dated(SVC):
+        def fit(self, X, y, *, dates=None):
+            self.dates = dates
+            return super().fit(X, y)
+
+    with sklearn.config_context(enable_metadata_routing=True):
+        pipeline = make_pipeline(Dated().set_fit_request(dates=True)).fit(X, y, dates="today")
+    assert pipeline[-1].dates == "today"
+    with pytest.raises(TypeError, match=r"SVC.fit takes no 'dates'.*sample_weight"):
+        SVC().set_fit_request(dates=True)
+
+
+@each_semi_supervised
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda model: BaggingClassifier(make_pipeline(model), 2, bootstrap=False),
+        lambda model: CalibratedClassifierCV(model, cv=2),
+        lambda model: VotingClassifier([("only", model)]),
+        OneVsOneClassifier,
+        OneVsRestClassifier,
+    ],
+)
+def test_a_meta_estimator_that_takes_no_label_for_a_class_is_refused(kind, wrap):
+    wrapper = wrap(kind())
+    with pytest.raises(ValueError, match=f"{type(wrapper).__name__} takes -1 for a class"):
+        wrapper.fit(X, labels_for(kind, y))
+    assert wrapper.fit(X, y).score(X, y) > 0.9
+    assert wrap(kind(unlabeled=None)).fit(X, 2 * y - 1).score(X, 2 * y - 1) > 0.9
 
 
 def test_errors_and_warnings_are_caught_as_scikit_learns_and_pickle():
