@@ -14,13 +14,13 @@ from splkit._estimator import parameters
 from splkit._estimator.base import clone, require_classifier
 from splkit._estimator.folds import stratified_folds
 from splkit._estimator.inputs import take_rows
-from splkit._estimator.labels import as_labels, encode, is_missing, sort_classes
+from splkit._estimator.labels import UNLABELLED, as_labels, encode, is_missing, sort_classes
+from splkit._estimator.messages import brief
 from splkit._estimator.sparse import is_scipy_sparse
-from splkit._typing import Indexes, Matrix, Vector
+from splkit._typing import Indexes, Labels, Mask, Matrix, Vector
 from splkit.datasets import Fold, KeelData
 from splkit.evaluation import ranking
 from splkit.evaluation.metrics import accuracy, f_measure, g_mean, minority
-from splkit.semi_supervised.base import ManifoldClassifier
 from splkit.semi_supervised.partial_labels import is_labelled
 
 Metric = Callable[[Any, Any], float]
@@ -77,6 +77,9 @@ def compare(
 ) -> Comparison:
     """Fit a copy of every estimator on every fold of every data set, and score its predictions.
 
+    Rows with no label are not scored: those with None or NaN, and those with the mark, such as -1,
+    that a semi-supervised estimator reads as no label.
+
     Parameters
     ----------
     estimators : dict
@@ -99,14 +102,14 @@ def compare(
     """
     _check_arguments(estimators, datasets, metrics, executor)
     cv, random = parameters.integer("cv", cv, 2), parameters.generator(random_state)
-    splits, scorers = [], []
+    splits, tallies = [], []
     for name, data in datasets.items():
         with _blaming(f"Data set {name!r}"):
             splits.append(_folds(data, cv, random))
-            scorers.append(dict(metrics or _default_metrics(splits[-1][0])))
+            tallies.append(None if metrics else _tally(splits[-1][0]))
     jobs = [
-        (estimator, fold, list(scorer.values()), f"Data set {name!r}, fold {number}, {label!r}")
-        for name, folds, scorer in zip(datasets, splits, scorers, strict=True)
+        (estimator, fold, metrics, tally, f"Data set {name!r}, fold {number}, {label!r}")
+        for name, folds, tally in zip(datasets, splits, tallies, strict=True)
         for label, estimator in estimators.items()
         for number, fold in enumerate(folds, 1)
     ]
@@ -117,7 +120,8 @@ def compare(
             for folds in splits
         ]
     )
-    scores = {metric: means[:, :, number] for number, metric in enumerate(scorers[0])}
+    names = metrics or _default_metrics(None)
+    scores = {metric: means[:, :, number] for number, metric in enumerate(names)}
     return Comparison(list(map(str, estimators)), list(map(str, datasets)), scores)
 
 
@@ -131,7 +135,7 @@ def _check_arguments(estimators: Any, datasets: Any, metrics: Any, executor: Any
         raise TypeError("Each of the metrics must be a function of y_true and y_pred.")
     if executor is not None and not isinstance(executor, Executor):
         raise TypeError(
-            f"executor must be a concurrent.futures.Executor; got {executor!r}. "
+            f"executor must be a concurrent.futures.Executor; got {brief(executor)}. "
             "For Dask, pass client.get_executor()."
         )
 
@@ -149,18 +153,40 @@ def _blaming(place: str) -> Iterator[None]:
 
 
 def _score(
-    estimator: Any, fold: Callable[[], Fold], metrics: list[Metric], place: str
+    estimator: Any,
+    fold: Callable[[], Fold],
+    metrics: Mapping[str, Metric] | None,
+    tally: Any,
+    place: str,
 ) -> list[float]:
     with _blaming(place):
         X_train, y_train, X_test, y_test = fold()
         model = clone(estimator)
         model.fit(X_train, y_train)
-        predicted = model.predict(X_test)
-        if isinstance(model, ManifoldClassifier):  # As its own score does, skip unlabelled rows.
-            y_test = as_labels(y_test, len(predicted))
-            labelled = is_labelled(y_test, model.unlabeled)
-            y_test, predicted = y_test[labelled], predicted[labelled]
-        return [metric(y_test, predicted) for metric in metrics]
+        predicted, markers = model.predict(X_test), _markers(model, y_train)
+        if metrics is None:
+            labels, counts = tally
+            is_class = _labelled(labels, markers)
+            metrics = _default_metrics(minority(labels[is_class], counts[is_class]))
+        true = as_labels(y_test, len(predicted))
+        if not (labelled := _labelled(true, markers)).all():
+            y_test, predicted = true[labelled], np.asarray(predicted)[labelled]
+        return [metric(y_test, predicted) for metric in metrics.values()]
+
+
+def _markers(model: Any, y_train: Any) -> list[Any]:
+    """Return the labels that mean "no label" to a fitted model, however deeply it is wrapped."""
+    params = model.get_params() if hasattr(model, "get_params") else {}
+    markers = [value for name, value in params.items() if name.split("__")[-1] == "unlabeled"]
+    # scikit-learn's semi-supervised learners have no such parameter, but make no class of -1.
+    declined = UNLABELLED not in list(getattr(model, "classes_", [UNLABELLED]))
+    if declined and UNLABELLED in set(np.ravel(y_train).tolist()):
+        markers.append(UNLABELLED)
+    return markers
+
+
+def _labelled(labels: Labels, markers: list[Any]) -> Mask:
+    return np.all([is_labelled(labels, marker) for marker in (None, *markers)], axis=0)
 
 
 def _folds(data: Any, cv: int, random: np.random.Generator) -> list[Callable[[], Fold]]:
@@ -177,11 +203,13 @@ def _folds(data: Any, cv: int, random: np.random.Generator) -> list[Callable[[],
     X, y = data
     X = X.tocsr() if is_scipy_sparse(X) else X if hasattr(X, "shape") else np.asarray(X)
     if not X.shape:
-        raise ValueError(f"X must have a row per sample; got {X!r}.")
+        raise ValueError(f"X must have a row per sample; got {brief(X)}.")
     labels = as_labels(y, X.shape[0])
     if cv > len(labels):
         raise ValueError(f"It has {len(labels)} rows, too few for cv={cv}.")
-    folds = stratified_folds(encode(labels)[1], cv, random)
+    codes, present = np.full(len(labels), UNLABELLED), is_labelled(labels, None)
+    codes[present] = encode(labels[present])[1]
+    folds = stratified_folds(codes, cv, random)
     return [functools.partial(_split, X, labels, folds, fold) for fold in range(cv)]
 
 
@@ -190,11 +218,15 @@ def _split(X: Any, y: Any, folds: Indexes, fold: int) -> Fold:
     return Fold(take_rows(X, training), y[training], take_rows(X, test), y[test])
 
 
-def _default_metrics(fold: Callable[[], Fold]) -> dict[str, Metric]:
+def _tally(fold: Callable[[], Fold]) -> tuple[Labels, Indexes]:
+    """Return the distinct labels of a whole data set, and how many rows have each."""
     _, y_train, _, y_test = fold()
     labels = np.concatenate([as_labels(y_train), as_labels(y_test)])
-    classes, codes = sort_classes(labels[~is_missing(labels)])
-    positive = minority(classes, np.bincount(codes))
+    distinct, codes = sort_classes(labels[~is_missing(labels)])
+    return distinct, np.bincount(codes)
+
+
+def _default_metrics(positive: Any) -> dict[str, Metric]:
     return {
         "accuracy": accuracy,
         "f_measure": functools.partial(f_measure, positive=positive),

@@ -7,10 +7,13 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.dummy import DummyClassifier
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.semi_supervised import LabelSpreading
 
 from splkit import SVC, MKDPDClassifier
-from splkit.evaluation import accuracy, compare
+from splkit.evaluation import accuracy, compare, f_measure
 from tests.strategies import blobs
 
 ESTIMATORS = {"svc": SVC(), "guess": DummyClassifier()}
@@ -56,6 +59,33 @@ def test_unlabelled_rows_are_not_scored_as_errors():
     unnamed = np.where(few < 0, None, y)
     datasets = {"whole": (X, few), "split": [(X[:200], unnamed[:200], X[200:], y[200:])]}
     assert compare({"mkdpd": MKDPDClassifier()}, datasets).scores["accuracy"].min() > 0.95
+
+
+@pytest.mark.parametrize("marker", [-1, 9, None])
+def test_a_wrapped_learner_scores_as_a_bare_one_whatever_marks_no_label(marker):
+    X, y = blobs(120, separation=4)
+    bare = MKDPDClassifier(unlabeled=marker)
+    search = GridSearchCV(make_pipeline(bare), {}, cv=KFold(2, shuffle=True, random_state=0))
+    models = {"bare": bare, "piped": make_pipeline(make_pipeline(bare)), "searched": search}
+    result = compare(models, {"few": (X, np.where(np.arange(120) < 40, y, marker))}, cv=2)
+    assert_array_equal(list(result.scores.values()), 1)
+
+
+def test_minus_one_is_skipped_only_for_a_model_that_makes_no_class_of_it():
+    X, y = blobs(120, separation=4)
+    chosen = GridSearchCV(Pipeline([("model", SVC())]), {"model": [MKDPDClassifier()]}, cv=2)
+    models = {"spreading": LabelSpreading(gamma=1), "chosen": chosen, "guess": DummyClassifier()}
+    result = compare(models, {"few": (X, np.where(np.arange(120) < 40, y, -1))}, cv=2)
+    assert_allclose(result.scores["accuracy"], [[1, 1, 2 / 3]])
+
+
+def test_the_f_measure_is_of_the_rarer_class_beside_unlabelled_rows():
+    X, y = blobs(200, separation=0.5)
+    few = np.where(np.arange(200) < np.where(y, 60, 140), y, -1)
+    predicted = MKDPDClassifier().fit(X[::3], few[::3]).predict(X)
+    result = compare({"mkdpd": MKDPDClassifier()}, {"few": [(X[::3], few[::3], X, few)]})
+    expected = f_measure(y[few >= 0], predicted[few >= 0], positive=1)
+    assert_allclose(result.scores["f_measure"], expected)
 
 
 def test_a_failure_names_its_data_set_fold_and_estimator():
