@@ -5,7 +5,7 @@ import csv
 import math
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +14,8 @@ import numpy as np
 
 from splkit._estimator import parameters
 from splkit._estimator.labels import as_labels, encode
+from splkit._estimator.messages import brief
+from splkit._machine import require_memory
 from splkit._typing import Labels, Matrix
 
 __all__ = ["Fold", "KeelData", "flip_labels", "read_keel", "read_keel_folds"]
@@ -21,16 +23,16 @@ __all__ = ["Fold", "KeelData", "flip_labels", "read_keel", "read_keel_folds"]
 _MISSING = {"?", "<null>", ""}
 _NAME = r"""'[^']*'|"[^"]*"|[^\s{,]+"""
 _ATTRIBUTE = re.compile(
-    rf"({_NAME})\s*(?:\{{(.*)\}}|\s(?:real|integer|numeric)\s*(?:\[.*\])?)", re.IGNORECASE
+    rf"({_NAME})\s*(?:\{{(.*)\}}|\s(real|integer|numeric)\s*(?:\[.*\])?)?", re.IGNORECASE
 )
-_FOLD_FILE = re.compile(r"(.*?)(\d+)(tra|tst)\.dat", re.IGNORECASE)
+_FOLD_FILE = re.compile(r"(.*?)-?(\d+)(tra|tst)\.dat", re.IGNORECASE)
 
 
 class KeelData(NamedTuple):
     """The contents of a KEEL file."""
 
     X: Matrix
-    """A nominal attribute becomes a 0/1 column per declared value. Missing values are NaN."""
+    """A nominal attribute becomes a 0/1 column per value. Missing values are NaN."""
     y: Labels | None
     """Names, with None where missing or "unlabeled"; or numbers. None if there is no output."""
     feature_names: list[str]
@@ -47,38 +49,33 @@ class Fold(NamedTuple):
 
 def read_keel(path: str | os.PathLike[str]) -> KeelData:
     """Read a KEEL ``.dat`` file in UTF-8. An error names the file and the line."""
-    try:
-        lines = Path(path).read_text(encoding="utf-8-sig").split("\n")
-    except UnicodeDecodeError as error:
-        raise ValueError(f"{path} is not UTF-8 text: {error}") from error
-    table = _Table()
-    for number, line in enumerate(lines, 1):
-        try:
-            table.read(line.strip())
-        except (ValueError, csv.Error) as error:
-            raise ValueError(f"{path}, line {number}: {error}") from None
-    if not table.rows:
-        raise ValueError(f"{path}, line {len(lines)}: the file ends before any row of @data.")
-    return table.contents()
+    table = _read_table(path)
+    return table.contents([table])
 
 
-def read_keel_folds(folder: str | os.PathLike[str]) -> list[Fold]:
-    """Read a folder of files named like ``iris-5-1tra.dat`` and ``iris-5-1tst.dat``, in order."""
-    files = {
-        (match[1].lower(), int(match[2]), match[3].lower()): path
-        for path in Path(folder).iterdir()
-        if (match := _FOLD_FILE.fullmatch(path.name)) and not path.name.startswith(".")
-    }
-    if len(series := sorted({stem for stem, _, _ in files})) != 1:
-        raise ValueError(
-            f"{folder} must hold one series of *tra.dat and *tst.dat files, but has {series}."
-        )
-    folds, numbers = [], [number for _, number, _ in files]
+def read_keel_folds(folder: str | os.PathLike[str], *, series: str | None = None) -> list[Fold]:
+    """Read a folder of files named like ``iris-5-1tra.dat`` and ``iris-5-1tst.dat``, in order.
+
+    If the folder holds several series, ``series`` names one by what comes before the fold's
+    number, such as ``"iris-5"`` or ``"iris-10dobscv"``.
+    """
+    found: dict[str, dict[tuple[int, str], Path]] = {}
+    for path in sorted(Path(folder).iterdir()):
+        if (match := _FOLD_FILE.fullmatch(path.name)) and not path.name.startswith("."):
+            found.setdefault(match[1].lower(), {})[int(match[2]), match[3].lower()] = path
+    if not found:
+        raise ValueError(f"{folder} holds no series of *tra.dat and *tst.dat files.")
+    if series is None and len(found) > 1:
+        raise ValueError(f"{folder} holds several series. Pass series= one of {brief([*found])}.")
+    files = found[next(iter(found)) if series is None else _spelling(str(series), found, "series")]
+
+    folds, numbers = [], [number for number, _ in files]
     for number in range(min(1, *numbers), max(numbers) + 1):
-        paths = [files.get((series[0], number, part)) for part in ("tra", "tst")]
-        if paths[0] is None or paths[1] is None:
+        paths = [files[number, part] for part in ("tra", "tst") if (number, part) in files]
+        if len(paths) < 2:
             raise ValueError(f"{folder} lacks the tra or the tst file of fold {number}.")
-        training, test = read_keel(paths[0]), read_keel(paths[1])
+        tables = [_read_table(path) for path in paths]
+        training, test = (table.contents(tables) for table in tables)
         if training.feature_names != test.feature_names:
             raise ValueError(f"{paths[0]} and {paths[1]} declare different attributes.")
         folds.append(Fold(training.X, training.y, test.X, test.y))
@@ -95,7 +92,7 @@ def flip_labels(y: Any, rate: float | Mapping[Any, float], random_state: Any = N
     rates = rate if isinstance(rate, Mapping) else dict.fromkeys(classes.tolist(), rate)
     if unknown := [label for label in rates if label not in classes.tolist()]:
         raise ValueError(
-            f"rate names {unknown}, which are not among the classes {classes.tolist()}."
+            f"rate names {brief(unknown)}, not among the classes {brief(classes.tolist())}."
         )
     random, flipped, owed = parameters.generator(random_state), labels.copy(), 0.0
     for code, label in enumerate(classes.tolist()):
@@ -109,16 +106,36 @@ def flip_labels(y: Any, rate: float | Mapping[Any, float], random_state: Any = N
     return flipped
 
 
+def _read_table(path: str | os.PathLike[str]) -> "_Table":
+    try:
+        lines = Path(path).read_text(encoding="utf-8-sig").split("\n")
+    except UnicodeDecodeError as error:
+        raise ValueError(f"{path} is not UTF-8 text: {error}") from error
+    table = _Table()
+    for number, line in enumerate(lines, 1):
+        try:
+            table.read(line.strip())
+        except (ValueError, csv.Error) as error:
+            raise ValueError(f"{path}, line {number}: {error}") from None
+    if not table.rows:
+        raise ValueError(f"{path}, line {len(lines)}: the file ends before any row of @data.")
+    if all(table.attributes[name] == {} for name in table.inputs):
+        raise ValueError(f"{path}: no input has a type or a value.")
+    return table
+
+
 @dataclass
 class _Table:
     """A KEEL file, as far as it has been read."""
 
-    attributes: dict[str, list[str] | None] = field(default_factory=dict)
-    """Each attribute's nominal values, or None if it is numeric."""
+    attributes: dict[str, dict[str, int] | None] = field(default_factory=dict)
+    """Each attribute's nominal values with their places, or None if it is numeric."""
+    unlisted: set[str] = field(default_factory=set)
+    """The nominal attributes that declare no values, and so take any."""
     inputs: list[str] = field(default_factory=list)
     outputs: list[str] = field(default_factory=list)
     rows: list[list[float]] | None = None
-    """A nominal value is held as its place among the declared ones."""
+    """A nominal value is held as its place among its attribute's values."""
 
     def read(self, line: str) -> None:
         if not line.strip(", \t") or line.startswith("%"):
@@ -133,25 +150,24 @@ class _Table:
         if keyword == "@attribute":
             if not (match := _ATTRIBUTE.fullmatch(rest)):
                 raise ValueError(
-                    f"expected a name, then real, integer or {{values}}; got {rest!r}."
+                    f"expected a name, then real, integer or {{values}}; got {brief(rest)}."
                 )
             if (name := match[1].strip("'\"")) in self.attributes:
-                raise ValueError(f"attribute {name!r} is declared twice.")
-            self.attributes[name] = None if match[2] is None else _once(_fields(match[2]))
+                raise ValueError(f"attribute {brief(name)} is declared twice.")
+            places = {value: place for place, value in enumerate(_listed(match[2] or ""))}
+            self.attributes[name] = None if match[3] else places
+            if not (match[3] or places):
+                self.unlisted.add(name)
         elif keyword in ("@input", "@inputs"):
-            self.inputs += [
-                _spelling(name, list(self.attributes), "@inputs") for name in _fields(rest)
-            ]
+            self.inputs += [_spelling(name, self.attributes, "@inputs") for name in _listed(rest)]
         elif keyword in ("@output", "@outputs"):
-            self.outputs += [
-                _spelling(name, list(self.attributes), "@outputs") for name in _fields(rest)
-            ]
+            self.outputs += [_spelling(name, self.attributes, "@outputs") for name in _listed(rest)]
         elif keyword == "@data":
             self._settle_roles()
             self.rows = []
         elif keyword != "@relation":
             raise ValueError(
-                f"expected @relation, @attribute, @inputs, @outputs or @data; got {keyword!r}."
+                f"expected @relation, @attribute, @inputs, @outputs or @data; got {brief(keyword)}."
             )
 
     def _settle_roles(self) -> None:
@@ -161,7 +177,7 @@ class _Table:
         self.inputs = [name for name in inputs if name not in self.outputs]
         if not self.inputs or len(self.outputs) > 1:
             raise ValueError(
-                f"expected some inputs and at most one output; got outputs {self.outputs}."
+                f"expected some inputs and at most one output; got outputs {brief(self.outputs)}."
             )
 
     def _row(self, cells: list[str]) -> list[float]:
@@ -176,29 +192,43 @@ class _Table:
         if cell.lower() in _MISSING or (cell.lower() == "unlabeled" and name in self.outputs):
             return math.nan
         if values is not None:
-            return values.index(_spelling(cell, values, f"attribute {name!r}"))
+            if name in self.unlisted:
+                return values.setdefault(cell, len(values))
+            return values[_spelling(cell, values, f"attribute {brief(name)}")]
         with contextlib.suppress(ValueError):
             if "_" not in cell and not math.isinf(number := float(cell)):  # Python reads 1_0 as 10.
                 return number
-        raise ValueError(f"attribute {name!r} needs a number; got {cell!r}.")
+        raise ValueError(f"attribute {brief(name)} needs a number; got {brief(cell)}.")
 
-    def contents(self) -> KeelData:
+    def contents(self, together: list["_Table"]) -> KeelData:
+        """Return the arrays. Tables that are read together get the same columns."""
         columns = dict(zip(self.attributes, np.array(self.rows, dtype=float).T, strict=True))
         features, names = [], []
         for name in self.inputs:
-            column, values = columns[name], self.attributes[name]
-            if values is None:
+            column, places = columns[name][:, None], self.attributes[name]
+            if places is None:
                 features.append(column)
                 names.append(name)
-            for place, value in enumerate(values or ()):
-                features.append(np.where(np.isnan(column), np.nan, column == place))
-                names.append(f"{name}={value}")
+                continue
+            values = list(places)
+            if name in self.unlisted:
+                values = sorted(
+                    {each for table in together for each in table.attributes.get(name) or ()}
+                )
+            require_memory(
+                16 * len(column) * len(values),
+                f"Attribute {brief(name)} becomes {len(values):,} columns, one for each value.",
+            )
+            matches = column == [places.get(value, -1) for value in values]
+            features.append(np.where(np.isnan(column), np.nan, matches))
+            names += [f"{name}={value}" for value in values]
         y = None
         if self.outputs:
-            y, values = columns[self.outputs[0]], self.attributes[self.outputs[0]]
-            if values is not None:
-                y = np.array([None if math.isnan(place) else values[int(place)] for place in y])
-        return KeelData(np.column_stack(features), y, names)
+            y, places = columns[self.outputs[0]], self.attributes[self.outputs[0]]
+            if places is not None:
+                classes = list(places)
+                y = np.array([None if math.isnan(place) else classes[int(place)] for place in y])
+        return KeelData(np.hstack(features), y, names)
 
 
 def _fields(text: str) -> list[str]:
@@ -208,15 +238,20 @@ def _fields(text: str) -> list[str]:
     ] or [""]
 
 
+def _listed(text: str) -> list[str]:
+    """Return the words of a list in the header, where KEEL overlooks a spare comma."""
+    return _once(filter(None, _fields(text)))
+
+
 def _once(words: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(words))
 
 
-def _spelling(word: str, declared: list[str], where: str) -> str:
+def _spelling(word: str, declared: Collection[str], where: str) -> str:
     """Return the declared word that this one is, in the same letter case or else in any."""
     matches = (
         [word] if word in declared else [each for each in declared if each.lower() == word.lower()]
     )
     if len(matches) != 1:
-        raise ValueError(f"{where} takes one of {declared}; got {word!r}.")
+        raise ValueError(f"{where} takes one of {brief([*declared])}; got {brief(word)}.")
     return matches[0]

@@ -37,6 +37,11 @@ SPELLINGS = {
     "no roles": CLEAN.replace("@inputs size, colour\n@outputs kind\n", ""),
     "repeats": CLEAN.replace("size, colour", "size, colour, size").replace("{red", "{red, red"),
     "null": CLEAN.replace("?", "<null>"),
+    "spare commas": CLEAN.replace("size, colour", "size,, colour,")
+    .replace("@outputs kind", "@outputs kind ,")
+    .replace("blue}", "blue, }"),
+    "classes not listed": CLEAN.replace(" {cheap, dear}", ""),
+    "an empty list of classes": CLEAN.replace("{cheap, dear}", "{}"),
 }
 
 
@@ -115,8 +120,8 @@ def test_folds_come_in_numeric_order(write, tmp_path):
         read_keel_folds(tmp_path)
 
 
-def test_a_folder_that_is_not_one_series_of_pairs_is_refused(write, tmp_path):
-    with pytest.raises(ValueError, match="one series"):
+def test_a_folder_that_is_not_a_series_of_pairs_is_refused(write, tmp_path):
+    with pytest.raises(ValueError, match="no series"):
         read_keel_folds(tmp_path)
     write(CLEAN, "shop-5-1tra.dat")
     with pytest.raises(ValueError, match="tst file of fold 1"):
@@ -124,6 +129,38 @@ def test_a_folder_that_is_not_one_series_of_pairs_is_refused(write, tmp_path):
     write(CLEAN.replace("size", "mass"), "shop-5-1tst.dat")
     with pytest.raises(ValueError, match="different attributes"):
         read_keel_folds(tmp_path)
+
+
+def test_one_of_several_series_is_chosen_by_name(write, tmp_path):
+    sizes = {"shop-1": 1, "shop-10": 2, "Shop-10dobscv": 3}
+    for series, size in sizes.items():
+        for end in ("1tra", "1tst", "2tra", "2tst"):
+            write(CLEAN.replace("1.5", str(size)), f"{series}-{end}.dat")
+    write(CLEAN, "shop-incomplete-3tra.dat")
+    for series, size in sizes.items():
+        assert [fold.X_test[0, 0] for fold in read_keel_folds(tmp_path, series=series)] == [
+            size
+        ] * 2
+    for series in (None, "shop"):
+        with pytest.raises(ValueError, match=r"series.* one of \[.*'shop-10dobscv'"):
+            read_keel_folds(tmp_path, series=series)
+
+
+def test_values_that_are_not_listed_get_the_same_columns_in_both_files_of_a_fold(write, tmp_path):
+    text = CLEAN.replace(" {red, dark blue}", "")
+    names = read_keel(write(text, "shop-1tra.dat")).feature_names
+    assert names == ["size", "colour=dark blue", "colour=red"]
+    write(text.replace("red", "green"), "shop-1tst.dat")
+    (fold,) = read_keel_folds(tmp_path)
+    assert_array_equal(fold.X_train[:, 1:], [[0, 0, 1], [1, 0, 0], [np.nan] * 3])
+    assert_array_equal(fold.X_test[:, 1:], [[0, 1, 0], [1, 0, 0], [np.nan] * 3])
+
+
+@pytest.mark.parametrize("old", ["size real", "@relation", "@outputs kind", "1.5", "1.5, red"])
+def test_an_error_stays_short_however_long_the_line(write, old):
+    text = CLEAN.replace(old, old + "x" * 5000).replace("{red", "{red, " + "y" * 5000)
+    with pytest.raises(ValueError, match=r"(?s)\A.{,999}\Z"):
+        read_keel(write(text))
 
 
 def test_flips_hit_the_asked_share_of_each_class():
