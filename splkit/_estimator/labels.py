@@ -10,11 +10,13 @@ import numpy as np
 
 from splkit._estimator.messages import brief
 from splkit._estimator.sparse import is_scipy_sparse
+from splkit._machine import require_memory
 from splkit._typing import Indexes, Labels, Mask, Vector
 from splkit.exceptions import DataConversionWarning
 
 UNLABELLED = -1
 
+_FEW_ROWS = 20  # Up to here, scikit-learn finds no number of classes suspicious.
 _SEQUENCES = "y should be a 1d array, but some of its labels are sequences."
 
 
@@ -66,6 +68,20 @@ def encode(labels: Labels) -> tuple[Labels, Indexes]:
             f"y has only one class, {brief(classes.tolist()[0])}. At least two are needed."
         )
     return classes, codes
+
+
+def check_class_count(n_classes: int, n_rows: int, n_bytes: float) -> None:
+    """Warn of a target that looks like an id, and refuse a fit of ``n_bytes`` that cannot fit."""
+    count = f"y has {n_classes:,} classes in {n_rows:,} rows."
+    if n_rows > _FEW_ROWS and 2 * n_classes > n_rows:
+        # The first sentence is scikit-learn's, so that a filter for its warning also takes ours.
+        warnings.warn(
+            "The number of unique classes is greater than 50% of the number of samples. "
+            f"{count} Check that it is not an id or a quantity.",
+            UserWarning,
+            stacklevel=4,
+        )
+    require_memory(n_bytes, f"{count} Use fewer classes, rows or columns.")
 
 
 def sort_classes(labels: Labels) -> tuple[Labels, Indexes]:

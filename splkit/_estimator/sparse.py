@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from splkit._machine import require_memory
 from splkit._typing import Indexes, Matrix, Vector
 
 
@@ -64,6 +65,9 @@ def densified(X: Features) -> Matrix:
     """Return features as an array."""
     if not isinstance(X, Csr):
         return X
+    require_memory(
+        8 * len(X) * X.width, f"Sparse input of shape {X.shape} is held densely. Pass fewer rows."
+    )
     dense = np.zeros(X.shape)
     dense[X.owners(), X.columns] = X.values
     return dense

@@ -7,6 +7,7 @@ import numpy as np
 from splkit._estimator import parameters
 from splkit._estimator.calls import public_call
 from splkit._estimator.inputs import as_floats, as_matrix
+from splkit._machine import require_memory
 from splkit._typing import Indexes, Matrix, Vector
 from splkit.geometry.density import (
     POSITIVE_RANGE,
@@ -44,6 +45,10 @@ def gram_matrix(
     widths = as_positive(np.full(len(centres), sigma) if sigma.ndim == 0 else sigma, "sigma")
     if len(widths) != len(centres):
         raise ValueError(f"sigma has {len(widths)} values, but there are {len(centres)} centres.")
+    require_memory(
+        8 * len(X) * len(centres),
+        f"The matrix has {len(X):,} rows and {len(centres):,} centres. Pass X in parts.",
+    )
     with public_call(n_jobs) as team:
         return gaussians(centres, widths)(X, team)
 

@@ -10,6 +10,7 @@ from splkit._jit.layout import DENSE, Rows
 from splkit._jit.search import Neighbors, Points, Queries, fill_neighbors
 from splkit._jit.threads import Team
 from splkit._jit.tiles import SQUARED_DISTANCE, Kernel
+from splkit._machine import require_memory
 from splkit._typing import Indexes, Mask, Matrix, Vector
 from splkit.geometry.axes import leading_span
 from splkit.geometry.basis import Basis
@@ -38,6 +39,7 @@ class NeighborIndex:
     def search(self, k: int, team: Team, Z: Matrix | None = None) -> Neighbors:
         """Return the ``k`` rows nearest to each row of ``Z``, or to each other row."""
         size = len(self.X if Z is None else Z)
+        require_memory(16 * size * k, f"{size:,} rows have {k:,} neighbours each. Ask for fewer.")
         found = Neighbors(np.full((size, k), np.inf), np.zeros((size, k), np.int64))
         if Z is None:
             self._fill(found, self.X, self._sketches, self.order, team, own=True)

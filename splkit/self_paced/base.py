@@ -9,7 +9,7 @@ import numpy as np
 from splkit._estimator import parameters
 from splkit._estimator.base import Classifier
 from splkit._estimator.inputs import as_features, as_weights
-from splkit._estimator.labels import as_labels, encode, require_two_classes
+from splkit._estimator.labels import as_labels, check_class_count, encode, require_two_classes
 from splkit._estimator.numerics import batches
 from splkit._estimator.sparse import Features
 from splkit._jit.threads import Team
@@ -23,6 +23,7 @@ from splkit.self_paced.pace import PACES, Pace, Stage
 from splkit.self_paced.sample import SCALINGS, Sample, fit_scaler
 from splkit.self_paced.svm_learner import SvmLearner, SvmRun, is_native
 from splkit.self_paced.tuning import tuned_svm
+from splkit.svm.footprint import footprint
 from splkit.svm.settings import resolve_class_weight, resolve_cost
 
 MOST_STAGES = 1000  # The second level is refitted for each, over all before it.
@@ -57,6 +58,7 @@ class SelfPaced(Classifier):
         features = as_features(X)
         self._remember_columns(X, features)
         self.classes_, codes = encode(as_labels(y, len(features)))
+        check_class_count(len(self.classes_), len(codes), self._footprint(features))
         weights = as_weights(sample_weight, len(features))
         asked = self.estimator.class_weight if is_native(self.estimator) else None
         class_weight = resolve_class_weight(asked, self.classes_, codes, weights)
@@ -73,6 +75,14 @@ class SelfPaced(Classifier):
         )
         places, random = distinct.runs(len(codes)), parameters.generator(self.random_state)
         return Training(sample, leaders, codes, places, class_weight[has_weight], random, team)
+
+    def _footprint(self, X: Features) -> int:
+        """Estimate a fit's bytes. Of another library's learner, we know only its stages' scores."""
+        n_classes, n_models = len(self.classes_), int(self.n_stages) + 1
+        if self.estimator is not None and not is_native(self.estimator):
+            return 8 * n_classes * len(X) * n_models
+        is_linear = self.estimator is not None and self.estimator.kernel == "linear"
+        return footprint(n_classes, len(X), n_models, X.shape[1] if is_linear else 0)
 
     def _learner(self, training: Training, pace: Pace) -> Learner:
         if self.estimator is None:

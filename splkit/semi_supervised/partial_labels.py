@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from splkit._estimator.inputs import as_floats
-from splkit._estimator.labels import UNLABELLED, encode, is_missing
+from splkit._estimator.labels import UNLABELLED, check_class_count, encode, is_missing
 from splkit._estimator.messages import brief
 from splkit._estimator.wrappers import refuse_marker_as_class
 from splkit._typing import Indexes, Labels, Mask, Vector
+
+_BYTES_PER_SCORE = 56  # A fit holds about seven matrices of rows by classes.
 
 
 def is_labelled(labels: Labels, marker: Any) -> Mask:
@@ -39,6 +41,7 @@ def encode_partial(labels: Labels, marker: Any) -> tuple[Labels, Indexes]:
         )
     codes = np.full(len(labels), UNLABELLED)
     classes, codes[labelled] = encode(known)
+    check_class_count(len(classes), len(codes), _BYTES_PER_SCORE * len(classes) * len(codes))
     return classes, codes
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from splkit._estimator.inputs import as_matrix
 from splkit._estimator.sparse import is_scipy_sparse
+from splkit._machine import require_memory
 from splkit._typing import Matrix
 
 
@@ -29,9 +30,14 @@ def is_numeric(samples: Any) -> bool:
 
 def evaluate(kernel: Callable[[Any, Any], Any], left: Any, right: Any) -> Matrix:
     """Call a kernel function, and check what it returns."""
+    expected = left.shape[0], right.shape[0]
+    require_memory(
+        8 * expected[0] * expected[1],
+        f"A kernel function returns a whole matrix, of shape {expected}. Use a built-in kernel.",
+    )
     values = kernel(left, right)
     gram = as_matrix(values.toarray() if is_scipy_sparse(values) else values, "The kernel's result")
-    if gram.shape != (expected := (left.shape[0], right.shape[0])):
+    if gram.shape != expected:
         raise ValueError(f"The kernel function returned shape {gram.shape}; expected {expected}.")
     return gram
 

@@ -9,10 +9,11 @@ import numpy as np
 from splkit._estimator import parameters
 from splkit._estimator.base import Classifier, only_if
 from splkit._estimator.inputs import as_features, as_weights, take_rows
-from splkit._estimator.labels import as_labels, encode, require_two_classes
+from splkit._estimator.labels import as_labels, check_class_count, encode, require_two_classes
 from splkit._estimator.numerics import batches
 from splkit._estimator.sparse import Features, is_scipy_sparse
 from splkit._jit.threads import Team
+from splkit._machine import require_memory
 from splkit._typing import Indexes, Labels, Matrix
 from splkit.exceptions import ConvergenceWarning, NotFittedError
 from splkit.geometry.distinct import Distinct, distinct_rows
@@ -20,6 +21,7 @@ from splkit.svm.calibration import fit_curves, probabilities
 from splkit.svm.custom_kernel import as_precomputed, as_samples, evaluate, is_numeric
 from splkit.svm.decisions import linear_weights, narrowest_wins, pair_expansion, vote
 from splkit.svm.diagnosis import explain
+from splkit.svm.footprint import footprint
 from splkit.svm.gram import Gram
 from splkit.svm.pairs import PairSolver, Problem, Solution
 from splkit.svm.settings import (
@@ -145,7 +147,7 @@ class SVC(Classifier):
         earlier = self._support() if self.warm_start and self.__sklearn_is_fitted__() else None
         with self._fitting() as team:
             samples, features = self._training_data(X)
-            classes, codes = encode(as_labels(y, len(features)))
+            classes, codes = self._encode(y, features)
             weights = as_weights(sample_weight, len(features))
             self.class_weight_ = resolve_class_weight(self.class_weight, classes, codes, weights)
             prices = (resolve_cost(self.C) * self.class_weight_)[codes]
@@ -181,7 +183,9 @@ class SVC(Classifier):
 
         With more, there is a column for each class or each pair: see ``decision_function_shape``.
         """
-        return self._in_parts(X, self._scores)
+        self._require_fitted()
+        columns = self.intercept_ if self.decision_function_shape == "ovo" else self.classes_
+        return self._in_parts(X, self._scores, len(columns))
 
     def predict(self, X: Any) -> Labels:
         """Return the class of each row of ``X``."""
@@ -191,7 +195,8 @@ class SVC(Classifier):
     @only_if(lambda self: self._calibrates, "probability=False")
     def predict_proba(self, X: Any) -> Matrix:
         """Return class probabilities. The likeliest class is always the one ``predict`` gives."""
-        return self._in_parts(X, self._probabilities)
+        self._require_fitted()
+        return self._in_parts(X, self._probabilities, len(self.classes_))
 
     @only_if(lambda self: self._calibrates, "probability=False")
     def predict_log_proba(self, X: Any) -> Matrix:
@@ -243,6 +248,12 @@ class SVC(Classifier):
         self._remember_columns(X, features)
         return X.tocsr() if is_scipy_sparse(X) else features, features
 
+    def _encode(self, y: Any, features: Features) -> tuple[Labels, Indexes]:
+        classes, codes = encode(as_labels(y, len(features)))
+        width = features.shape[1] if self.kernel == "linear" else 0
+        check_class_count(len(classes), len(codes), footprint(len(classes), len(codes), 1, width))
+        return classes, codes
+
     def _merge(self, features: Features, kept: Indexes, codes: Indexes) -> Distinct:
         if is_built_in(self.kernel):
             return distinct_rows(features, kept, codes)
@@ -286,7 +297,7 @@ class SVC(Classifier):
 
     # Predicting
 
-    def _in_parts(self, X: Any, task: Callable[[Features, Team], Any]) -> Any:
+    def _in_parts(self, X: Any, task: Callable[[Features, Team], Any], n_outputs: int = 1) -> Any:
         """Work through ``X`` in parts: with many classes, the pairs' decisions are large."""
         self._require_fitted()
         tabulated = len(self._expansion.centres.shape) == 1
@@ -299,6 +310,11 @@ class SVC(Classifier):
             features: Features = evaluate(self.kernel, samples, self.support_vectors_)
         else:
             features = self._new_features(X)
+        # The parts' results are held twice while they are joined.
+        require_memory(
+            16 * len(features) * n_outputs,
+            f"The result has {n_outputs:,} columns for {len(features):,} rows. Pass fewer at once.",
+        )
         parts = batches(len(features), len(self.intercept_), _DECISIONS_AT_ONCE)
         with self._team() as team:
             if len(parts) == 1:
