@@ -39,7 +39,7 @@ class NeighborIndex:
     def search(self, k: int, team: Team, Z: Matrix | None = None) -> Neighbors:
         """Return the ``k`` rows nearest to each row of ``Z``, or to each other row."""
         size = len(self.X if Z is None else Z)
-        require_memory(16 * size * k, f"{size:,} rows have {k:,} neighbours each. Ask for fewer.")
+        require_memory(16.0 * size * k, f"{size:,} rows have {k:,} neighbours each. Ask for fewer.")
         found = Neighbors(np.full((size, k), np.inf), np.zeros((size, k), np.int64))
         if Z is None:
             self._fill(found, self.X, self._sketches, self.order, team, own=True)

@@ -98,7 +98,10 @@ def test_a_thousand_fits_leak_neither_memory_nor_threads(monkeypatch):
         growth = held_after(900).compare_to(settled, "lineno")
     finally:
         tracemalloc.stop()
-    # Each estimator had 180 fits. Python 3.10 gives hot functions a cache, but only once each.
+    # Each estimator had 180 fits, and an empty array takes over 100 bytes. Python 3.10 gives each
+    # function a cache as it becomes hot, which swells the total but no single line.
+    if sys.version_info >= (3, 11):
+        assert sum(line.size_diff for line in growth) < 180 * 100
     assert max(line.count_diff for line in growth) < 90
     assert max(line.size_diff for line in growth) < 180 * 100
     assert set(threading.enumerate()) <= threads

@@ -2,7 +2,9 @@
 
 import contextlib
 import dis
+import inspect
 import warnings
+from collections import defaultdict
 from decimal import Decimal
 from fractions import Fraction
 
@@ -21,8 +23,12 @@ JUNK = [
     *[0, -1, 1, 2, 0.5, 2**63, 10**400, np.nan, np.inf, -np.inf, pd.NA, *EXTREMES],
     *[np.float16(2), np.float32(0.5), np.int8(2), np.uint64(2), np.array(2), np.datetime64(0, "s")],
     *[[], [[]], (1, 2), [[1], [1, 2]], {}, {0: 1}, {0, 1}, np.ones(2), np.ones((2, 2, 2))],
+    *["long" * 300, list(range(400)), dict.fromkeys(range(400), 1)],
 ]
 junk = st.sampled_from(JUNK)
+
+OUTCOMES = defaultdict(list)
+"""For each use of ``works_or_is_refused`` in the running test, whether each input worked."""
 
 
 @contextlib.contextmanager
@@ -34,9 +40,16 @@ def works():
         yield
 
 
+def works_or_is_refused(least_share=0.1):
+    """Also allow a short ValueError or TypeError, if a ``raise`` in splkit is where it began.
+
+    Over a whole test, some inputs, and at least ``least_share`` of them, must be accepted.
+    """
+    return _recording(OUTCOMES[inspect.currentframe().f_back.f_lineno, least_share])
+
+
 @contextlib.contextmanager
-def works_or_is_refused():
-    """Also allow a ValueError or TypeError, if a ``raise`` in splkit is where it began."""
+def _recording(worked):
     with works():
         try:
             yield
@@ -45,8 +58,12 @@ def works_or_is_refused():
             while last.tb_next:
                 last = last.tb_next
             deliberate = dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
-            if not (deliberate and last.tb_frame.f_globals["__name__"].startswith("splkit.")):
+            ours = last.tb_frame.f_globals["__name__"].startswith("splkit.")
+            if not (deliberate and ours and len(str(error)) < 1000):
                 raise
+            worked.append(False)
+        else:
+            worked.append(True)
 
 
 def seldom(rare, usual, one_in=8):

@@ -125,8 +125,8 @@ def test_an_estimator_is_sound_or_refuses(kind, shape, data):
 )
 def test_junk_in_any_parameter_is_harmless_or_refused(kind, name):
     X, y = blobs(12, 2, 3)
-    for value in odd.JUNK:
-        with odd.works_or_is_refused():
+    for value in [getattr(kind(), name), *odd.JUNK]:
+        with odd.works_or_is_refused(least_share=0):
             assert_sound(kind(**{name: value}).fit(X, y), X)
 
 

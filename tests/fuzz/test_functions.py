@@ -14,6 +14,7 @@ from tests.fuzz import odd
 counts = st.sampled_from([12, 1, 2, 3, 70])
 widths = st.sampled_from([2, 1, 5, 40, 600])
 sizes = odd.seldom(odd.junk, st.sampled_from([1.0, *odd.EXTREMES]))
+vectors = odd.weights(5).filter(lambda values: values is not None)
 few = odd.seldom(odd.junk, st.integers(1, 12))
 
 
@@ -45,7 +46,7 @@ def test_knn_density(n_rows, width, k, rule, data):
         assert ((density > 0) & (density < np.inf)).all()
 
 
-@given(odd.weights(5), sizes)
+@given(vectors, sizes)
 def test_kernel_widths(density, typical):
     with odd.works_or_is_refused():
         sigma = geometry.kernel_widths(density, typical)
@@ -103,7 +104,7 @@ def test_flip_labels(y, rate, random_state):
 
 
 @pytest.mark.parametrize("name", ["hard", "linear", "logarithmic", "mixture", "adaptive"])
-@given(odd.weights(5), sizes)
+@given(vectors, sizes)
 def test_regularizers(name, losses, age):
     with odd.works_or_is_refused():
         weights = regularizers.resolve(name).weights(losses, age)

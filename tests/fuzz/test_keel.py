@@ -10,7 +10,9 @@ from splkit.datasets import read_keel
 from tests.test_datasets import SPELLINGS
 
 WORDS = b"@attribute @inputs @outputs @data real { } [ ] , ' \" ? % unlabeled size kind nan 1e999"
-insertions = st.sampled_from([b"", b" ", b"\n", b"\0", *WORDS.split()]) | st.binary(max_size=3)
+insertions = st.sampled_from([b"", b" ", b"\n", b"\0", b"long" * 300, *WORDS.split()]) | st.binary(
+    max_size=3
+)
 
 
 @st.composite
@@ -40,3 +42,4 @@ def test_a_mutated_file_is_sound_or_refused_by_name(tmp_path_factory, contents):
         assert not np.isinf(X).any()
         return
     assert refusal.startswith(str(path))
+    assert len(refusal) < 1000
