@@ -35,7 +35,8 @@ def rbf_roughness(gamma: float, rows: Rows) -> Vector:
     """Return ``r`` such that rounding moves ``k(x, z)`` by less than about ``r(x) r(z)``.
 
     The exponent's error grows with the rows' squared lengths. Those are alike wherever the
-    kernel is large enough to matter.
+    kernel is large enough to matter. A sum's roundings are taken to be independent; many equal
+    cells round alike, which can add a factor of up to the square root of their number.
     """
     operation, summation = rounding(rows)
     return np.sqrt(4 * operation + summation * gamma * rows.norms.astype(np.float64))

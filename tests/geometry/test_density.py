@@ -6,17 +6,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from splkit.geometry import gram_matrix, kernel_widths, knn_density
+from splkit.geometry import gram_matrix, kernel_widths, knn_density, nearest_neighbors
 from tests.oracles import squared_distances
-from tests.strategies import generators, labelled_rows
+from tests.strategies import any_labelled_rows, matrices, vectors
 
-rows = labelled_rows().map(lambda drawn: drawn[0])
+rows = any_labelled_rows().map(lambda drawn: drawn[0])
 rules = st.sampled_from(["distance", "count"])
 
 
-@given(rows, generators)
-def test_each_column_of_the_gram_matrix_has_its_centres_width(X, random):
-    centres, sigma = random.normal(size=(70, X.shape[1])), random.uniform(0.2, 3, 70)
+@given(rows, st.data())
+def test_each_column_of_the_gram_matrix_has_its_centres_width(X, data):
+    centres, sigma = data.draw(matrices(70, X.shape[1])), data.draw(vectors(70, 0.2, 3.0))
     expected = np.exp(-squared_distances(X, centres) / (2 * sigma**2))
     assert_allclose(gram_matrix(X, centres, sigma=sigma), expected, atol=1e-14)
 
@@ -24,13 +24,15 @@ def test_each_column_of_the_gram_matrix_has_its_centres_width(X, random):
 @given(rows, st.integers(1, 3))
 def test_distance_density_is_the_inverse_radius(X, k):
     radii = np.sqrt(np.sort(squared_distances(X, X))[:, k])
-    assert_allclose(knn_density(X, k), np.minimum(np.median(radii) / radii, 1000))
+    # A radius counts as at least a thousandth of the median of those that are not zero.
+    radii = np.maximum(radii, np.median(radii[radii > 0]) / 1000 if radii.any() else 1)
+    assert_allclose(knn_density(X, k), np.median(radii) / radii)
 
 
 @given(rows, st.integers(1, 3))
 def test_count_density_is_the_degree_in_the_neighbour_graph(X, k):
-    ranks = squared_distances(X, X).argsort().argsort()
-    lists = (ranks >= 1) & (ranks <= k)
+    lists = np.zeros((len(X), len(X)), bool)
+    np.put_along_axis(lists, nearest_neighbors(X, k)[1], True, axis=1)
     degrees = (lists | lists.T).sum(axis=1)
     assert_allclose(knn_density(X, k, rule="count"), degrees / degrees.mean())
 

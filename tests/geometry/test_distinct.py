@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from splkit._estimator.sparse import Csr
 from splkit.geometry import distinct as module
 from splkit.geometry.distinct import distinct_rows, moments
-from tests.strategies import generators
+from tests.strategies import matrices, vectors
 
 forms = pytest.mark.parametrize(
     "form", [np.asarray, lambda X: Csr.from_scipy(sp.csr_matrix(X))], ids=["dense", "sparse"]
@@ -15,9 +15,8 @@ forms = pytest.mark.parametrize(
 
 
 @forms
-@given(generators)
-def test_rows_share_a_run_exactly_when_they_and_their_classes_are_equal(form, random):
-    X, codes = random.choice([-0.0, 0.0, 1.0, -1.0], (60, 3)), random.integers(3, size=60)
+@given(matrices(60, 3), vectors(60, 0, 2))
+def test_rows_share_a_run_exactly_when_they_and_their_classes_are_equal(form, X, codes):
     distinct = distinct_rows(form(X), np.arange(60), codes)
     runs = distinct.runs(60)
     equal = (X[:, None] == X).all(axis=2) & (codes[:, None] == codes)
@@ -34,10 +33,9 @@ def test_rows_whose_hashes_collide_are_not_merged(form, monkeypatch):
 
 
 @forms
-@given(generators)
-def test_moments_are_those_of_the_repeated_rows(form, random):
-    X = random.normal(size=(20, 4)) * (random.random((20, 4)) < 0.5)
-    index, counts = np.arange(3, 20), random.integers(1, 4, 17)
+@given(matrices(20, 4), vectors(17, 1, 3))
+def test_moments_are_those_of_the_repeated_rows(form, X, counts):
+    index = np.arange(3, 20)
     mean, variance = moments(form(X), index, counts.astype(float))
     repeated = np.repeat(X[index], counts, axis=0)
     assert_allclose(mean, repeated.mean(axis=0), atol=1e-14)

@@ -17,7 +17,7 @@ from splkit.geometry.expansion import Expansion, Groups
 from splkit.geometry.precision import rbf_roughness
 from splkit.svm.settings import KINDS
 from tests.oracles import kernel_matrix
-from tests.strategies import generators
+from tests.strategies import generators, matrices
 
 sizes = st.integers(1, 300)
 
@@ -30,11 +30,11 @@ def sums(kernel, rows, index, centres, coefficients):
 
 @pytest.mark.parametrize("layout", [DENSE, SPARSE, WIDE], ids=["dense", "sparse", "wide"])
 @pytest.mark.parametrize(("dtype", "error"), [(np.float64, 1e-12), (np.float32, 1e-4)])
-@given(st.sampled_from(list(KINDS)), sizes, sizes, st.integers(1, 12), generators)
+@given(st.sampled_from(list(KINDS)), sizes, sizes, st.integers(1, 12), generators, st.data())
 def test_gram_and_sums_equal_the_oracle(
-    layout, dtype, error, name, n_rows, n_centres, width, random
+    layout, dtype, error, name, n_rows, n_centres, width, random, data
 ):
-    X = random.normal(size=(50, width)) * (random.random((50, width)) < 0.6)
+    X = data.draw(matrices(50, width)) * (random.random((50, width)) < 0.6)
     index, centres = random.integers(50, size=n_rows), random.integers(50, size=n_centres)
     rows = Encoding(layout).rows(Csr.from_scipy(sp.csr_matrix(X)) if layout == WIDE else X, dtype)
     kernel, coefficients = (
@@ -60,22 +60,30 @@ def test_the_exponential_is_right_to_rounding_and_never_denormal(dtype, reach):
     assert ((values == 0) | (values > 1e6 * np.finfo(dtype).tiny)).all()
 
 
-@given(st.integers(1, 200), st.floats(0, 30), st.floats(0.01, 3), generators)
-def test_roughness_bounds_the_error_of_float32(width, offset, gamma, random):
-    X = (random.normal(size=(60, width)) + offset) / np.sqrt(width)
+def assert_within_roughness(X, gamma, factor):
     rows, index = Encoding(DENSE).rows(X, np.float32), np.arange(len(X))
-    values, roughness = (
-        Basis(Kernel(RBF, gamma), rows, index).gram(rows, index, Team()),
+    values = Basis(Kernel(RBF, gamma), rows, index).gram(rows, index, Team())
+    errors, roughness = (
+        np.abs(values - kernel_matrix(X, X, gamma=gamma)),
         rbf_roughness(gamma, rows),
     )
-    assert (
-        np.abs(values - kernel_matrix(X, X, gamma=gamma)) <= 2 * np.outer(roughness, roughness)
-    ).all()
+    assert (errors <= factor * np.outer(roughness, roughness)).all()
 
 
-@given(st.lists(st.integers(0, 150), min_size=2, max_size=4).filter(any), generators)
-def test_each_group_of_centres_feeds_its_own_outputs(group_sizes, random):
-    centres, X = random.normal(size=(sum(group_sizes), 3)), random.normal(size=(9, 3))
+@given(st.integers(1, 200), st.floats(0, 30), st.floats(0.01, 3), generators)
+def test_roughness_bounds_the_error_of_float32(width, offset, gamma, random):
+    assert_within_roughness((random.normal(size=(60, width)) + offset) / np.sqrt(width), gamma, 2)
+
+
+@given(st.integers(1, 200), st.floats(0, 30), st.floats(0.01, 3), st.data())
+def test_equal_cells_round_alike_and_add_at_most_the_root_of_the_width(width, offset, gamma, data):
+    X = (data.draw(matrices(20, width)) + offset) / np.sqrt(width)
+    assert_within_roughness(X, gamma, 2 * np.sqrt(width))
+
+
+@given(st.lists(st.integers(0, 150), min_size=2, max_size=4).filter(any), generators, st.data())
+def test_each_group_of_centres_feeds_its_own_outputs(group_sizes, random, data):
+    centres, X = data.draw(matrices(sum(group_sizes), 3)), data.draw(matrices(9, 3))
     coefficients, intercept = random.normal(size=(2, len(centres))), random.normal(size=5)
     targets = random.integers(5, size=(len(group_sizes), 2))
     mixing = np.zeros((len(centres), 5))

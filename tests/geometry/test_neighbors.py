@@ -15,7 +15,7 @@ from splkit.semi_supervised.lenses import Lens
 from splkit.semi_supervised.manifold import Image
 from splkit.semi_supervised.semilearning import join_batch
 from tests.oracles import squared_distances
-from tests.strategies import generators
+from tests.strategies import generators, matrices, widths
 
 
 def by_sorting(X, k, queries=None):
@@ -38,6 +38,19 @@ def test_finds_what_sorting_finds(random, n_rows, n_columns, data):
     X, k = random.normal(size=(n_rows, n_columns)), data.draw(st.integers(1, n_rows - 1))
     assert_exact(X, k)
     assert_exact(X, k + 1, 2 * random.normal(size=(data.draw(st.integers(1, 150)), n_columns)))
+
+
+@given(st.integers(2, 12) | st.integers(2, 200), widths, st.data())
+def test_no_row_is_nearer_than_those_found(n_rows, n_columns, data):
+    X, k = data.draw(matrices(n_rows, n_columns)), data.draw(st.integers(1, n_rows - 1))
+    queries = data.draw(st.none() | matrices(5, n_columns))
+    distances, index = nearest_neighbors(X, k, queries=queries)
+    # Distances that tie only to within rounding may come in either order.
+    actual = np.sqrt(squared_distances(X if queries is None else queries, X))
+    assert_allclose(distances, by_sorting(X, k, queries)[0], rtol=1e-12)
+    assert_allclose(distances, np.take_along_axis(actual, index, axis=1), rtol=1e-12)
+    assert all(len(set(row)) == k for row in index)
+    assert queries is not None or (index != np.arange(n_rows)[:, None]).all()
 
 
 @given(generators, st.sampled_from([1, 3, 20]), st.integers(1, 30))

@@ -15,7 +15,7 @@ from splkit.self_paced import (
     LogarithmicWeighting,
     MixtureWeighting,
 )
-from tests.strategies import labelled_rows
+from tests.strategies import any_labelled_rows
 from tests.svm.oracles import pair_duals
 
 fractions = st.floats(0.02, 0.98)
@@ -94,7 +94,7 @@ def test_surrogate_majorises_the_latent_loss(regularizer, now, later, age):
     assert (regularizer.latent_loss(later, age) <= surrogate + ROUNDING).all()
 
 
-@for_every_regularizer(labelled_rows(max_rows=40), st.floats(2.5, 5))
+@for_every_regularizer(any_labelled_rows(max_rows=40), st.floats(2.5, 5))
 def test_alternating_steps_never_raise_the_objective(regularizer, data, age):
     X, y = data
     weights, history = np.ones(len(y)), []

@@ -9,62 +9,86 @@ from numpy.testing import assert_allclose, assert_array_equal
 from splkit import SVC
 from splkit.exceptions import ConvergenceWarning
 from splkit.svm import gram as gram_module
-from tests.strategies import blobs, generators, labelled_rows
+from tests.strategies import any_labelled_rows, blobs, labelled_rows, vectors
 from tests.svm.oracles import assert_optimal, gram, pair_duals
 
 kernels = st.sampled_from(["rbf", "linear", "poly"])
-costs = st.floats(0.01, 100)
 
 
-@given(labelled_rows(max_classes=4), kernels | st.just("sigmoid"), costs, generators)
-def test_solution_is_feasible_and_meets_the_kkt_conditions(data, kernel, C, random):
+def dyadic(values):
+    """Round so that the costs of equal rows add up exactly: the gap jumps at the end of a box."""
+    return np.round(values * 2**16) / 2**16
+
+
+costs = st.floats(0.01, 100).map(dyadic)
+
+
+def tame(X, kernel):
+    """Keep a polynomial's values small. "scale" divides by the variance, which may be tiny."""
+    return {
+        "kernel": kernel,
+        "gamma": 2 / (X**2).sum(axis=1).max(initial=1) if kernel == "poly" else "scale",
+    }
+
+
+@given(any_labelled_rows(max_classes=4), kernels | st.just("sigmoid"), costs, st.data())
+def test_solution_is_feasible_and_meets_the_kkt_conditions(data, kernel, C, more):
     X, y = data
-    weights = random.uniform(0.1, 3, len(y))
-    assert_optimal(SVC(C, kernel=kernel, coef0=0.5).fit(X, y, weights), X, y, weights)
+    weights = dyadic(more.draw(vectors(len(y), 0.1, 3.0)))
+    assert_optimal(SVC(C, coef0=0.5, **tame(X, kernel)).fit(X, y, weights), X, y, weights)
+
+
+def primal_objective(model, X, y):
+    (dual,) = pair_duals(model, X, y)
+    hinge = np.maximum(1 - dual.signs * model.decision_function(X), 0)
+    return dual.beta @ dual.K @ dual.beta / 2 + model.C * hinge.sum()
 
 
 @given(labelled_rows(), kernels, costs)
 def test_primal_and_dual_objectives_meet(data, kernel, C):
-    X, y = data
-    model = SVC(C, kernel=kernel, tol=1e-8).fit(X, y)
-    (dual,) = pair_duals(model, X, y)
-    hinge = np.maximum(1 - dual.signs * model.decision_function(X), 0)
-    primal = dual.beta @ dual.K @ dual.beta / 2 + C * hinge.sum()
-    assert primal == pytest.approx(-model.dual_objective_[0], rel=1e-5)
+    model = SVC(C, kernel=kernel, tol=1e-8).fit(*data)
+    assert primal_objective(model, *data) == pytest.approx(-model.dual_objective_[0], rel=1e-5)
 
 
-@given(labelled_rows(max_classes=3), kernels, generators)
-def test_integer_weights_equal_repeated_rows_in_any_order(data, kernel, random):
+@given(any_labelled_rows(), kernels, costs)
+def test_each_row_adds_at_most_its_cost_times_tol_to_the_duality_gap(data, kernel, C):
     X, y = data
-    counts = random.integers(1, 4, len(y))
-    rows = random.permutation(np.repeat(np.arange(len(y)), counts))
-    weighted, repeated = (
-        SVC(kernel=kernel).fit(X, y, counts),
-        SVC(kernel=kernel).fit(X[rows], y[rows]),
-    )
+    model = SVC(C, tol=1e-8, **tame(X, kernel)).fit(X, y)
+    assert abs(primal_objective(model, X, y) + model.dual_objective_[0]) <= len(y) * C * model.tol
+
+
+@given(any_labelled_rows(max_classes=3), kernels, st.data())
+def test_integer_weights_equal_repeated_rows_in_any_order(data, kernel, more):
+    X, y = data
+    counts = more.draw(vectors(len(y), 1, 3))
+    rows = more.draw(st.permutations(np.repeat(np.arange(len(y)), counts).tolist()))
+    # The pairs' decisions are compared, because a vote jumps where a decision is exactly zero.
+    settings = tame(X, kernel) | {"decision_function_shape": "ovo"}
+    weighted, repeated = SVC(**settings).fit(X, y, counts), SVC(**settings).fit(X[rows], y[rows])
     assert_allclose(weighted.decision_function(X), repeated.decision_function(X), atol=1e-9)
     assert_optimal(repeated, X[rows], y[rows])
 
 
-@given(labelled_rows(max_classes=3), kernels)
+@given(any_labelled_rows(max_classes=3), kernels)
 def test_weight_zero_equals_a_removed_row(data, kernel):
     X, y = data
     with_outlier = np.vstack([np.full(X.shape[1], 1000.0), X])
-    ignoring = SVC(kernel=kernel).fit(with_outlier, np.append(0, y), np.append(0, np.ones(len(y))))
-    without = SVC(kernel=kernel).fit(X, y)
+    ignoring = SVC(**tame(X, kernel)).fit(
+        with_outlier, np.append(0, y), np.append(0, np.ones(len(y)))
+    )
+    without = SVC(**tame(X, kernel)).fit(X, y)
     assert_array_equal(ignoring.support_, without.support_ + 1)
     assert_array_equal(ignoring.decision_function(X), without.decision_function(X))
 
 
-@given(labelled_rows(max_classes=3), kernels, costs, costs, generators)
-def test_warm_equals_cold(data, kernel, first_C, C, random):
+@given(any_labelled_rows(max_classes=3), kernels, costs, costs, st.data())
+def test_warm_equals_cold(data, kernel, first_C, C, more):
     X, y = data
-    weights = random.uniform(0.1, 2, len(y)) * (
-        (random.random(len(y)) < 0.8) | (np.arange(len(y)) < 3)
-    )
-    warm = SVC(first_C, kernel=kernel, tol=1e-8, warm_start=True).fit(X, y)
+    dropped = (more.draw(vectors(len(y), 0, 4)) == 4) & (np.arange(len(y)) >= 3)
+    weights = dyadic(more.draw(vectors(len(y), 0.1, 2.0))) * ~dropped
+    warm = SVC(first_C, tol=1e-8, warm_start=True, **tame(X, kernel)).fit(X, y)
     warm.set_params(C=C).fit(X, y, weights)
-    cold = SVC(C, kernel=kernel, tol=1e-8).fit(X, y, weights)
+    cold = SVC(C, tol=1e-8, **tame(X, kernel)).fit(X, y, weights)
     assert_optimal(warm, X, y, weights)
     assert_allclose(warm.dual_objective_, cold.dual_objective_, rtol=1e-6)
 
@@ -139,10 +163,10 @@ def test_linear_model_far_from_the_origin_equals_the_centred_one():
     assert_allclose(far.decision_function(X + 1e6), near.decision_function(X), atol=1e-5)
 
 
-@given(labelled_rows(), kernels)
+@given(any_labelled_rows(), kernels)
 def test_decision_is_the_support_vectors_weighted_sum(data, kernel):
     X, y = data
-    model = SVC(kernel=kernel).fit(X, y)
+    model = SVC(**tame(X, kernel)).fit(X, y)
     expected = gram(model, X, model.support_vectors_) @ model.dual_coef_[0] + model.intercept_
     assert_allclose(model.decision_function(X), expected, atol=1e-9)
 
