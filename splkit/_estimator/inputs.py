@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from splkit._estimator.messages import brief
 from splkit._estimator.sparse import Csr, Features, densified, is_scipy_sparse
 from splkit._typing import Indexes, Labels, Matrix, Vector
 
@@ -159,7 +160,7 @@ def text_names(names: Sequence[Any] | None) -> Labels | None:
 def name_column(X: Any, column: int) -> str:
     """Refer to a column as its owner would."""
     names = frame_names(X)
-    return f"column {names[column]!r}" if names else f"column {column}"
+    return f"column {brief(names[column])}" if names else f"column {column}"
 
 
 def require_width(width: int, fitted: int, owner: str) -> None:

@@ -7,13 +7,8 @@ from typing import Annotated, Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from splkit._estimator.stored import (
-    Below,
-    Shape,
-    Within,
-    require,
-    stored,
-)
+from splkit._estimator.stored import Below, Shape, Within, require, stored
+from splkit._machine import require_memory
 from splkit._typing import Indexes, Matrix, Vector
 
 MOST_COLUMNS = 2**31 - 1
@@ -82,6 +77,9 @@ def densified(X: Features) -> Matrix:
     """Return features as an array."""
     if not isinstance(X, Csr):
         return X
+    require_memory(
+        8 * len(X) * X.width, f"Sparse input of shape {X.shape} is held densely. Pass fewer rows."
+    )
     dense = np.zeros(X.shape)
     dense[X.owners(), X.columns] = X.values
     return dense

@@ -10,13 +10,7 @@ import numpy as np
 from splkit._estimator.inputs import LARGEST, is_tame, require_width
 from splkit._estimator.sparse import Csr, Features, densified
 from splkit._typing import Indexes, Mask, Matrix, Vector
-from splkit.data.columns import (
-    NUMBER,
-    Encoder,
-    angles,
-    full_encoder,
-    names_identifier,
-)
+from splkit.data.columns import NUMBER, Encoder, angles, full_encoder, names_identifier
 from splkit.data.tables import Table, read_column, read_table
 from splkit.geometry.distinct import distinct_rows
 

@@ -13,11 +13,7 @@ import numpy as np
 
 from splkit._estimator.inputs import LARGEST
 from splkit._estimator.numerics import softmax
-from splkit._estimator.stored import (
-    Shape,
-    Within,
-    stored,
-)
+from splkit._estimator.stored import Shape, Within, stored
 from splkit._typing import Indexes, Matrix, Vector
 
 _SAMPLED_ROWS = 2000

@@ -5,12 +5,7 @@ from typing import Annotated
 
 import numpy as np
 
-from splkit._estimator.stored import (
-    SHARE,
-    Shape,
-    Within,
-    stored,
-)
+from splkit._estimator.stored import SHARE, Shape, Within, stored
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Mask, Matrix, Vector
 from splkit.graph.neighbors import NeighborGraph

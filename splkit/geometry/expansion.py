@@ -9,15 +9,7 @@ import numpy as np
 from splkit._estimator import parameters
 from splkit._estimator.numerics import batches
 from splkit._estimator.sparse import Csr, Features, ranges
-from splkit._estimator.stored import (
-    FINITE,
-    Below,
-    Shape,
-    Via,
-    Within,
-    require,
-    stored,
-)
+from splkit._estimator.stored import FINITE, Below, Shape, Via, Within, require, stored
 from splkit._jit.lanes import lane_count
 from splkit._jit.layout import TABLE, WIDE, Rows
 from splkit._jit.sums import Weights

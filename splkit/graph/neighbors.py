@@ -9,16 +9,7 @@ import numpy as np
 
 from splkit._estimator.inputs import LARGEST, as_features
 from splkit._estimator.sparse import Csr
-from splkit._estimator.stored import (
-    FINITE,
-    SHARED,
-    Below,
-    Shape,
-    Via,
-    Within,
-    require,
-    stored,
-)
+from splkit._estimator.stored import FINITE, SHARED, Below, Shape, Via, Within, require, stored
 from splkit._jit.graphs import Graph
 from splkit._jit.search import Neighbors
 from splkit._jit.threads import Team

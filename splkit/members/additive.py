@@ -6,14 +6,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from splkit._estimator.numerics import in_parts
-from splkit._estimator.stored import (
-    SHARED,
-    Below,
-    Given,
-    Shape,
-    require,
-    stored,
-)
+from splkit._estimator.stored import SHARED, Below, Given, Shape, require, stored
 from splkit._jit.threads import Team
 from splkit._jit.tiles import LINEAR
 from splkit._typing import Indexes, Matrix, Vector

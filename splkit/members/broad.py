@@ -10,11 +10,7 @@ from typing import Annotated, cast
 import numpy as np
 
 from splkit._estimator.numerics import in_parts
-from splkit._estimator.stored import (
-    SHARED,
-    Given,
-    stored,
-)
+from splkit._estimator.stored import SHARED, Given, stored
 from splkit._jit.threads import Team
 from splkit._typing import Matrix, Vector
 from splkit.data.scaling import Scaler

@@ -11,11 +11,7 @@ from typing import Annotated
 
 import numpy as np
 
-from splkit._estimator.stored import (
-    SHARED,
-    Shape,
-    stored,
-)
+from splkit._estimator.stored import SHARED, Shape, stored
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Matrix, Reals
 from splkit.graph.laplacian import Laplacian, by_blocks

@@ -8,12 +8,7 @@ from typing import Annotated, NamedTuple, cast
 import numpy as np
 
 from splkit._estimator.numerics import batches
-from splkit._estimator.stored import (
-    Shape,
-    Within,
-    require,
-    stored,
-)
+from splkit._estimator.stored import Shape, Within, require, stored
 from splkit._jit.threads import Team
 from splkit._jit.tiles import RBF, Kernel
 from splkit._typing import Matrix, Vector

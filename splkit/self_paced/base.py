@@ -7,6 +7,7 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 
 from splkit._estimator import parameters
+from splkit._estimator.base import Classifier
 from splkit._estimator.inputs import as_weights
 from splkit._estimator.labels import as_labels, encode, require_two_classes
 from splkit._estimator.numerics import batches
@@ -37,6 +38,7 @@ from splkit.self_paced.pace import PACES, Pace, Stage
 from splkit.self_paced.sample import Sample
 from splkit.self_paced.svm_learner import SvmLearner, SvmRun, is_native
 from splkit.self_paced.tuning import tuned_svm
+from splkit.svm.footprint import footprint
 from splkit.svm.settings import resolve_class_weight, resolve_cost
 
 
@@ -106,6 +108,14 @@ class SelfPaced(TableClassifier):
         )
         places, random = distinct.runs(len(codes)), parameters.generator(self.random_state)
         return Training(sample, leaders, codes, places, class_weight[has_weight], random, team)
+
+    def _footprint(self, X: Features) -> int:
+        """Estimate a fit's bytes. Of another library's learner, we know only its stages' scores."""
+        n_classes, n_models = len(self.classes_), int(self.n_stages) + 1
+        if self.estimator is not None and not is_native(self.estimator):
+            return 8 * n_classes * len(X) * n_models
+        is_linear = self.estimator is not None and self.estimator.kernel == "linear"
+        return footprint(n_classes, len(X), n_models, X.shape[1] if is_linear else 0)
 
     def _learner(self, training: Training, pace: Pace) -> Learner:
         if self.estimator is None:

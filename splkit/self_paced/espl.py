@@ -10,15 +10,7 @@ from splkit._estimator import parameters
 from splkit._estimator.base import only_if, require_classifier
 from splkit._estimator.numerics import softmax
 from splkit._estimator.sparse import Features
-from splkit._estimator.stored import (
-    SHARE,
-    Given,
-    RowLabels,
-    Shape,
-    Within,
-    require,
-    stored,
-)
+from splkit._estimator.stored import SHARE, Given, RowLabels, Shape, Within, require, stored
 from splkit._typing import Labels, Matrix, Vector
 from splkit.self_paced.audit import audit
 from splkit.self_paced.base import SelfPaced

@@ -11,13 +11,7 @@ import numpy as np
 
 from splkit._estimator.inputs import LARGEST
 from splkit._estimator.numerics import bisect, softmax
-from splkit._estimator.stored import (
-    UNCHECKED,
-    Shape,
-    Within,
-    require,
-    stored,
-)
+from splkit._estimator.stored import UNCHECKED, Shape, Within, require, stored
 from splkit._typing import Indexes, Matrix, Vector
 
 # Stages are nearly collinear and noisy labels say little, so each part has a prior.

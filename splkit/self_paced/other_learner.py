@@ -9,12 +9,7 @@ import numpy as np
 from splkit._estimator.base import Classifier, clone, require_classifier
 from splkit._estimator.inputs import LARGEST
 from splkit._estimator.sparse import Csr, Features
-from splkit._estimator.stored import (
-    Shape,
-    Via,
-    Within,
-    stored,
-)
+from splkit._estimator.stored import Shape, Via, Within, stored
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Labels, Matrix, Vector
 from splkit.self_paced.learner import MOST_STAGES, Models, margins

@@ -6,10 +6,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 
 from splkit._estimator.base import Classifier, clone
-from splkit._estimator.stored import (
-    Via,
-    stored,
-)
+from splkit._estimator.stored import Via, stored
 from splkit._typing import Matrix
 from splkit.self_paced.other_learner import shuffled, takes_weights
 from splkit.self_paced.sample import Sample

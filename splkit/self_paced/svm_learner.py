@@ -10,13 +10,7 @@ import numpy as np
 
 from splkit._estimator.numerics import batches
 from splkit._estimator.sparse import Features
-from splkit._estimator.stored import (
-    Below,
-    Shape,
-    Via,
-    require,
-    stored,
-)
+from splkit._estimator.stored import Below, Shape, Via, require, stored
 from splkit._jit.threads import Team
 from splkit._jit.tiles import LINEAR, Kernel
 from splkit._typing import Indexes, Matrix, Vector

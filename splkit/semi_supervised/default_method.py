@@ -13,9 +13,7 @@ from splkit._typing import Indexes, Matrix, Vector
 from splkit.data.clumps import find_clumps
 from splkit.data.scaling import Scaler, whitening
 from splkit.ensemble.calibration import crowding
-from splkit.geometry.density import (
-    radii,
-)
+from splkit.geometry.density import radii
 from splkit.graph.neighbors import NeighborGraph, NeighborLists, gaussian_graph
 from splkit.graph.penalties import Bending
 from splkit.members.additive import AdditiveMember

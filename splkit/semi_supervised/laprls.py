@@ -5,10 +5,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from splkit._estimator import parameters
-from splkit._estimator.stored import (
-    Within,
-    stored,
-)
+from splkit._estimator.stored import Within, stored
 from splkit._jit.graphs import Graph
 from splkit._jit.threads import Team
 from splkit.data.scaling import metric_scaler

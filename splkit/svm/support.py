@@ -6,11 +6,7 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 
 from splkit._estimator.sparse import Csr, is_scipy_sparse
-from splkit._estimator.stored import (
-    Shape,
-    Via,
-    stored,
-)
+from splkit._estimator.stored import Shape, Via, stored
 from splkit._jit.scans import pour
 from splkit._typing import Indexes, Matrix, Vector
 from splkit.geometry.distinct import Distinct

@@ -4,11 +4,13 @@ import pytest
 from splkit import SVC, ESPLClassifier, LapRLSClassifier, MKDPDClassifier, SPLClassifier
 
 SUPERVISED = [SVC, SPLClassifier, ESPLClassifier]
-ALL = [*SUPERVISED, LapRLSClassifier, MKDPDClassifier]
+SEMI_SUPERVISED = [LapRLSClassifier, MKDPDClassifier]
+ALL = [*SUPERVISED, *SEMI_SUPERVISED]
 TABULAR = ALL[1:]
 
 each_estimator = pytest.mark.parametrize("kind", ALL)
 each_supervised = pytest.mark.parametrize("kind", SUPERVISED)
+each_semi_supervised = pytest.mark.parametrize("kind", SEMI_SUPERVISED)
 each_tabular = pytest.mark.parametrize("kind", TABULAR)
 
 

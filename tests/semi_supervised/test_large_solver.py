@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+from splkit import LapRLSClassifier
 from splkit._jit.threads import Team
 from splkit.graph import penalties
 from splkit.graph.laplacian import (
@@ -20,7 +21,7 @@ from splkit.graph.laplacian import (
     symmetrised,
 )
 from splkit.graph.multigrid import Multigrid
-from splkit.semi_supervised import LapRLSClassifier, MKDPDClassifier, limits
+from splkit.semi_supervised import LapRLSClassifier, MKDPDClassifier
 from tests.semi_supervised import oracles
 from tests.semi_supervised.datasets import few_labels, hide, moons
 from tests.strategies import blobs, generators
@@ -143,7 +144,7 @@ def test_labels_are_felt_further_across_a_larger_graph(monkeypatch):
 
 @both
 def test_the_dense_solver_refuses_what_would_not_fit(kind, monkeypatch):
-    monkeypatch.setattr(limits, "_memory", lambda: 8e9)
+    monkeypatch.setattr("splkit._machine.usable_memory", lambda: 8e9)
     X, y = moons(50_000)
     with pytest.raises(ValueError, match=r"50,000 distinct rows.*Use solver='sparse'"):
         kind(solver="dense").fit(X, y)
