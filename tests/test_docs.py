@@ -50,6 +50,20 @@ def test_an_example_shows_what_it_claims(script, capsys):
     assert CLAIMS[script](*map(float, re.findall(r"\d+\.\d+", capsys.readouterr().out)))
 
 
+def test_the_readmes_install_command_covers_what_the_manual_and_the_examples_import():
+    extra = re.search(r"^examples = (.*)", (ROOT / "pyproject.toml").read_text("utf-8"), re.M)[1]
+    installed = {
+        "splkit",
+        "numpy",
+        *re.findall(r'"(\w+)', extra.replace("scikit-learn", "sklearn")),
+    }
+    programs = [block for text in PAGES.values() for block in BLOCK.findall(text)]
+    programs += [path.read_text("utf-8") for path in ROOT.glob("examples/*.py")]
+    code = "\n".join(each for each in programs if "dask" not in each)  # Its section says to add it.
+    imported = set(re.findall(r"^(?:from|import) (\w+)", code, re.MULTILINE))
+    assert {"sklearn"} <= imported - sys.stdlib_module_names <= installed
+
+
 def test_one_script_draws_all_the_pictures(tmp_path):
     runpy.run_path(str(ROOT / "examples" / "pictures.py"))
     kept = {path.name for path in ROOT.glob("docs/pictures/*")}
