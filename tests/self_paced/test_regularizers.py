@@ -15,7 +15,7 @@ from splkit.self_paced import (
     LogarithmicWeighting,
     MixtureWeighting,
 )
-from tests.strategies import any_labelled_rows
+from tests.strategies import any_labelled_rows, vectors
 from tests.svm.oracles import pair_duals
 
 fractions = st.floats(0.02, 0.98)
@@ -94,10 +94,10 @@ def test_surrogate_majorises_the_latent_loss(regularizer, now, later, age):
     assert (regularizer.latent_loss(later, age) <= surrogate + ROUNDING).all()
 
 
-@for_every_regularizer(any_labelled_rows(max_rows=40), st.floats(2.5, 5))
-def test_alternating_steps_never_raise_the_objective(regularizer, data, age):
+@for_every_regularizer(any_labelled_rows(max_rows=40), vectors(40, 0.05, 1.0), st.floats(2.5, 5))
+def test_alternating_steps_never_raise_the_objective(regularizer, data, start, age):
     X, y = data
-    weights, history = np.ones(len(y)), []
+    weights, history = start[: len(y)], []
     while len(history) < 6 and len(set(y[weights > 0])) == 2:
         svm = SVC(gamma=0.5, tol=1e-9).fit(X, y, weights)
         (dual,) = pair_duals(svm, X, y)
