@@ -12,7 +12,7 @@ from splkit._estimator import parameters
 from splkit._estimator.calls import public_call
 from splkit._estimator.inputs import as_features, as_weights, frame_names, require_width, text_names
 from splkit._estimator.labels import as_labels, require_comparable
-from splkit._estimator.messages import brief
+from splkit._estimator.messages import brief, shorten
 from splkit._estimator.sparse import MOST_COLUMNS, Features
 from splkit._estimator.stored import IF_SET, Shape, Via, Within, require
 from splkit._jit.threads import Team
@@ -239,7 +239,7 @@ def _check_names(fitted: list[str], given: list[str]) -> None:
         "Feature names seen at fit time, yet now missing:": set(fitted) - set(given),
     }
     details = "".join(
-        heading + "\n" + "".join(f"- {name}\n" for name in sorted(names)[:5])
+        heading + "\n" + "".join(f"- {shorten(name, 64)}\n" for name in sorted(names)[:5])
         for heading, names in differences.items()
         if names
     )

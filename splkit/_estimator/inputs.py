@@ -1,7 +1,6 @@
 """Turn the arrays that users hold into the ones that inner code trusts, or say what is wrong."""
 
 import contextlib
-import reprlib
 import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -230,5 +229,5 @@ def _first_non_number(array: Any, given: Any, name: str) -> str:
         place = (
             f"row {position[0]}, {name_column(given, position[1])} of " if array.ndim == 2 else ""
         )
-        return f"{name} must be numeric, but {place}{name} holds {reprlib.repr(value)}."
+        return f"{name} must be numeric, but {place}{name} holds {brief(value)}."
     return f"{name} must be numeric."

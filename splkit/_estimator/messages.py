@@ -2,10 +2,13 @@
 
 from typing import Any
 
-_LONGEST = 160
-
 
 def brief(value: Any) -> str:
     """Return ``repr(value)``, without its middle if it is long."""
-    text, end = repr(value), _LONGEST // 4
-    return text if len(text) <= _LONGEST else f"{text[: 3 * end]} ... {text[-end:]}"
+    return shorten(repr(value), 160)
+
+
+def shorten(text: str, longest: int) -> str:
+    """Keep about ``longest`` characters of a text, from both its ends."""
+    end = longest // 4
+    return text if len(text) <= longest else f"{text[: 3 * end]} ... {text[-end:]}"

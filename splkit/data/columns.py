@@ -4,13 +4,13 @@ import functools
 import heapq
 import math
 import re
-import reprlib
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from splkit._estimator.inputs import LARGEST
+from splkit._estimator.messages import brief
 from splkit._typing import Indexes, Vector
 from splkit.data.cells import read_cell
 from splkit.data.tables import Column
@@ -79,13 +79,13 @@ class Encoder:
         if kind == "other":
             # scikit-learn's checks match on the words "argument must be", "string" and "number".
             raise TypeError(
-                f"In X, column {name!r} holds {reprlib.repr(given)}, but each cell of that "
+                f"In X, column {brief(name)} holds {brief(given)}, but each cell of that "
                 "argument must be a single string, real number, boolean, date or duration."
             )
-        found = f"the text {reprlib.repr(given)}" if kind == "text" else f"a {kind}"
+        found = f"the text {brief(given)}" if kind == "text" else f"a {kind}"
         wanted = "text" if "text" in self.accepts else f"{self.accepts[-1]}s"
         raise ValueError(
-            f"In X, column {name!r} is read as {wanted}, but holds {found}. "
+            f"In X, column {brief(name)} is read as {wanted}, but holds {found}. "
             "Give the column one type, the same for fitting and predicting."
         )
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from splkit._estimator.inputs import library, require_width
+from splkit._estimator.messages import brief
 from splkit.data.cells import read_cell
 from splkit.data.columns import NUMBER
 from splkit.data.tables import read_column, read_frame, read_table
@@ -29,7 +30,9 @@ def conform(X: Any, template: Any) -> Any:
         try:
             columns.append(_like(fitted.series(own), table.series(place), names[own]))
         except Exception as error:  # Each library has errors of its own.
-            raise ValueError(f"In X, column {names[own]!r} has changed type. {error}") from error
+            raise ValueError(
+                f"In X, column {brief(names[own])} has changed type. {error}"
+            ) from error
     if owner == "pandas":
         return module.DataFrame(dict(enumerate(columns))).set_axis(template.columns, axis=1)
     frame = module.DataFrame if owner == "polars" else module.table

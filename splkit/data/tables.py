@@ -19,6 +19,7 @@ from splkit._estimator.inputs import (
     require_shape,
     take_rows,
 )
+from splkit._estimator.messages import brief
 from splkit._estimator.sparse import Features, densified, is_scipy_sparse
 from splkit._typing import Indexes
 from splkit.data.cells import read_cell, seconds
@@ -246,4 +247,4 @@ def _plain_name(name: Any) -> Any:
 
 def _listed(names: list[Any]) -> str:
     more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
-    return f"column{'s' * (len(names) > 1)} {', '.join(map(repr, names[:5]))}{more}"
+    return f"column{'s' * (len(names) > 1)} {brief(names[:5])[1:-1]}{more}"

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from splkit._estimator.inputs import LARGEST, is_tame, require_width
+from splkit._estimator.messages import brief
 from splkit._estimator.sparse import Csr, Features, densified
+from splkit._machine import require_memory
 from splkit._typing import Indexes, Mask, Matrix, Vector
 from splkit.data.columns import NUMBER, Encoder, angles, full_encoder, names_identifier
 from splkit.data.tables import Table, read_column, read_table
@@ -121,9 +123,8 @@ class Transformer:
 
     def name_source(self, column: int) -> str:
         """Refer to the input column behind an output column, as its owner would."""
-        return (
-            f"column {self._name(column if self.sources is None else int(self.sources[column]))!r}"
-        )
+        source = column if self.sources is None else int(self.sources[column])
+        return f"column {brief(self._name(source))}"
 
     def _name(self, place: int) -> Any:
         return place if self.names is None else self.names[place]
@@ -190,6 +191,10 @@ class Transformer:
             turns = angles(numbers[:, dates], periods)
             blocks += [np.sin(turns).round(12), np.cos(turns).round(12)]
         blocks.append(~(np.abs(cells[:, flagged]) < LARGEST))
+        require_memory(
+            8 * len(cells) * len(sources),
+            f"The {len(cells):,} rows of X become {len(sources):,} features. Drop some categories.",
+        )
         features = np.zeros((len(cells), len(sources)))
         np.concatenate(blocks, axis=1, out=features[:, : n_numbers + 2 * len(dates) + len(flagged)])
         codes = cells[:, n_numbers:]

@@ -288,3 +288,17 @@ def test_predict_checks_that_it_is_fitted_and_the_columns(kind, frame):
 def test_score_refuses_labels_that_could_never_match(kind):
     with pytest.raises(ValueError, match="text"):
         kind().fit(X, y).score(X, y.astype(str))
+
+
+@each_estimator
+def test_an_error_stays_short_however_long_the_columns_names(kind):
+    questions = [f"{'How far do you agree? ' * 50}{number}" for number in range(12)]
+    rows, labels = blobs(30, 6)
+    model = kind().fit(pd.DataFrame(rows, columns=questions[:6]), labels)
+    for frame in (
+        pd.DataFrame(rows, columns=questions[6:]),
+        pd.DataFrame([["no opinion " * 200] * 6], columns=questions[:6]),
+    ):
+        with pytest.raises((ValueError, TypeError), match="How far") as caught:
+            model.predict(frame)
+        assert len(str(caught.value)) < 1000

@@ -96,6 +96,9 @@ JOBS = {
     "rows have 2,000 neighbours": lambda: MKDPDClassifier(n_neighbors=2000).fit(X, y),
     "kernel function": lambda: SVC(kernel=np.inner).fit(X, y),
     "held densely": lambda: SVC().fit(sp.eye(3000, 500), y % 2),
+    "3,000 rows of X become": lambda: ESPLClassifier().fit(
+        {name: (np.arange(3000) % 30).astype(str) for name in "abcdefghijklmnop"}, y % 2
+    ),
     "435 columns for 3,000 rows": lambda: (
         SVC(decision_function_shape="ovo").fit(X[:60], y[:60]).decision_function(X)
     ),
