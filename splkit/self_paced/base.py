@@ -9,7 +9,7 @@ import numpy as np
 from splkit._estimator import parameters
 from splkit._estimator.base import Classifier
 from splkit._estimator.inputs import as_weights
-from splkit._estimator.labels import as_labels, encode, require_two_classes
+from splkit._estimator.labels import as_labels, check_class_count, encode, require_two_classes
 from splkit._estimator.numerics import batches
 from splkit._estimator.sparse import Features
 from splkit._estimator.stored import (
@@ -100,6 +100,7 @@ class SelfPaced(TableClassifier):
         codes = np.where(has_weight, np.cumsum(has_weight) - 1, -1)[codes]
 
         features = self._fit_features(table, np.flatnonzero(weights))
+        check_class_count(len(self.classes_), len(codes), self._footprint(features))
         distinct, leaders = observations(features, np.flatnonzero(weights), codes)
         index, mass = distinct.index, distinct.total(weights)
         self._scaler = standard_scaler(self.scaling, features, index, mass)
