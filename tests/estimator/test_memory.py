@@ -97,7 +97,7 @@ JOBS = {
     "kernel function": lambda: SVC(kernel=np.inner).fit(X, y),
     "held densely": lambda: SVC().fit(sp.eye(3000, 500), y % 2),
     "3,000 rows of X become": lambda: ESPLClassifier().fit(
-        {name: (np.arange(3000) % 30).astype(str) for name in "abcdefghijklmnop"}, y % 2
+        {f"answer {number}": (y % 10).astype(str) for number in range(48)} | {"x": X[:, 0]}, y % 2
     ),
     "435 columns for 3,000 rows": lambda: (
         SVC(decision_function_shape="ovo").fit(X[:60], y[:60]).decision_function(X)

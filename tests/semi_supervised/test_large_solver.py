@@ -8,7 +8,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from splkit import LapRLSClassifier
 from splkit._jit.threads import Team
 from splkit.graph import penalties
 from splkit.graph.laplacian import (
