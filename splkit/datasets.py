@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from splkit._estimator import parameters
+from splkit._estimator.inputs import as_floats
 from splkit._estimator.labels import as_labels, encode
 from splkit._estimator.messages import brief
 from splkit._machine import require_memory
@@ -82,13 +83,29 @@ def read_keel_folds(folder: str | os.PathLike[str], *, series: str | None = None
     return folds
 
 
-def flip_labels(y: Any, rate: float | Mapping[Any, float], random_state: Any = None) -> Labels:
-    """Return a copy of ``y`` in which a share of each class has another class, drawn evenly.
+def flip_labels(y: Any, rate: Any, random_state: Any = None) -> Labels:
+    """Return a copy of ``y`` in which some labels have another class.
 
-    ``rate`` is that share, or a dict of shares by class. ``flipped != y`` finds the changed rows.
+    Parameters
+    ----------
+    y : array of shape (n_samples,)
+    rate : float, dict or array of shape (n_classes, n_classes)
+        The share of each class to flip to other classes, drawn evenly; or a dict of such shares by
+        class; or a confusion matrix, whose row ``i`` holds the shares of class ``i`` that get each
+        label. Classes are in sorted order, and each row sums to 1.
+    random_state : int, Generator, RandomState or None, default None
+        None is a fixed seed.
+
+    Returns
+    -------
+    ndarray of shape (n_samples,)
+        Comparing it with ``y`` finds the changed rows.
     """
     labels = as_labels(y)
     classes, codes = encode(labels)
+    confusion = _as_confusion(rate, len(classes)) if np.ndim(rate) else None
+    if confusion is not None:
+        rate = dict(zip(classes.tolist(), 1 - confusion.diagonal(), strict=True))
     rates = rate if isinstance(rate, Mapping) else dict.fromkeys(classes.tolist(), rate)
     if unknown := [label for label in rates if label not in classes.tolist()]:
         raise ValueError(
@@ -101,9 +118,24 @@ def flip_labels(y: Any, rate: float | Mapping[Any, float], random_state: Any = N
         # Rounding is carried over, or many small classes could all round down to no flips.
         count = min(max(round(due + owed), math.floor(due)), math.ceil(due))
         owed += due - count
-        others = (code + random.integers(1, len(classes), count)) % len(classes)
+        if confusion is None or not count:
+            others = (code + random.integers(1, len(classes), count)) % len(classes)
+        else:
+            chances = confusion[code] * (np.arange(len(classes)) != code)
+            others = random.choice(len(classes), count, p=chances / chances.sum())
         flipped[random.choice(rows, count, replace=False)] = classes[others]
     return flipped
+
+
+def _as_confusion(rate: Any, n_classes: int) -> Matrix:
+    matrix = as_floats(rate, "rate")
+    if matrix.shape != (n_classes, n_classes):
+        raise ValueError(
+            f"A confusion matrix must have shape {(n_classes, n_classes)}, not {matrix.shape}."
+        )
+    if not (((matrix >= 0) & (matrix <= 1)).all() and np.allclose(matrix.sum(axis=1), 1)):
+        raise ValueError("Each row of a confusion matrix must hold shares that sum to 1.")
+    return matrix / matrix.sum(axis=1, keepdims=True)
 
 
 def _read_table(path: str | os.PathLike[str]) -> "_Table":

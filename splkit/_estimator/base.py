@@ -23,7 +23,7 @@ Self = TypeVar("Self", bound="Classifier")
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 _WIDEST_LABEL = 4096  # Bytes. A file has a code for each row, and each grows into a label.
-_AS_TEXT = Via(list[str], lambda x, _: [*map(str, x)], lambda x, _: np.array(x, dtype=object))
+AS_TEXT = Via(list[str], lambda x, _: [*map(str, x)], lambda x, _: np.array(x, dtype=object))
 
 
 def _as_classes(classes: Any, _: Any) -> Labels:
@@ -57,7 +57,7 @@ class Classifier:
     n_jobs: int | None
     classes_: Annotated[Labels, Via(Any, read=_as_classes), Shape("n_classes")]
     n_features_in_: Annotated[int, Within(1, MOST_COLUMNS), Shape("n_features")]
-    feature_names_in_: Annotated[Labels, _AS_TEXT, Shape("n_features"), IF_SET]
+    feature_names_in_: Annotated[Labels, AS_TEXT, Shape("n_features"), IF_SET]
 
     def predict(self, X: Any) -> Labels:
         """Return the class of each row of ``X``."""

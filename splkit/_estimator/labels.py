@@ -20,12 +20,12 @@ _FEW_ROWS = 20  # Up to here, scikit-learn finds no number of classes suspicious
 _SEQUENCES = "y should be a 1d array, but some of its labels are sequences."
 
 
-def as_labels(y: Any, n_rows: int | None = None) -> Labels:
+def as_labels(y: Any, n_rows: int | None = None, name: str = "y") -> Labels:
     """Return one label per row, each of the type that it was given in."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     if is_scipy_sparse(y):
-        raise TypeError("y is sparse. Pass a 1-D array with one class label per row.")
+        raise TypeError(f"{name} is sparse. Pass a 1-D array with one label per row.")
     labels = _unconverted(y)
     if labels.ndim == 2 and labels.shape[1] == 1:
         message = "A column-vector y was passed when a 1d array was expected. Pass y.ravel()."
@@ -33,13 +33,13 @@ def as_labels(y: Any, n_rows: int | None = None) -> Labels:
         labels = labels[:, 0]
     if labels.ndim != 1 or not len(labels):
         raise ValueError(
-            f"y should be a 1d array with a label per row, but has shape {labels.shape}."
+            f"{name} should be a 1d array with a label per row, but has shape {labels.shape}."
         )
     if labels.dtype == object and {list, tuple, np.ndarray} & set(map(type, labels)):
         raise ValueError(_SEQUENCES)
     if n_rows not in (None, len(labels)):
         raise ValueError(
-            f"X has {n_rows} rows but y has {len(labels)}: inconsistent numbers of samples."
+            f"X has {n_rows} rows but {name} has {len(labels)}: inconsistent numbers of samples."
         )
     return labels
 
@@ -50,7 +50,7 @@ def encode(labels: Labels) -> tuple[Labels, Indexes]:
     if missing.any():
         raise ValueError(
             f"y contains NaN or None at row {np.argmax(missing)}. Drop the unlabelled rows, "
-            "or learn from them with MKDPDClassifier."
+            "or use ESPLClassifier or MKDPDClassifier."
         )
     classes, codes = sort_classes(labels)
     if classes.dtype == object and all(isinstance(label, numbers.Real) for label in classes):
@@ -84,7 +84,7 @@ def check_class_count(n_classes: int, n_rows: int, n_bytes: float) -> None:
     require_memory(n_bytes, f"{count} Use fewer classes, rows or columns.")
 
 
-def sort_classes(labels: Labels) -> tuple[Labels, Indexes]:
+def sort_classes(labels: Labels, name: str = "y") -> tuple[Labels, Indexes]:
     """Return the distinct labels in order, and each row's place among them."""
     with contextlib.suppress(TypeError, ValueError):
         classes = np.unique(labels)
@@ -92,9 +92,9 @@ def sort_classes(labels: Labels) -> tuple[Labels, Indexes]:
             return classes, np.searchsorted(classes, labels)
     kinds = sorted({type(label).__name__ for label in labels})
     raise ValueError(
-        f"y mixes labels of types {kinds}, which cannot be sorted."
+        f"{name} mixes labels of types {kinds}, which cannot be sorted."
         if len(kinds) > 1
-        else f"y holds labels of type {kinds[0]}, which have no order. Use names or numbers."
+        else f"{name} holds labels of type {kinds[0]}, which have no order. Use names or numbers."
     )
 
 

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from splkit._jit.threads import Team
-from splkit._typing import Matrix
+from splkit._typing import Matrix, Vector
 
 _CACHED_CELLS, _WIDE = 2**17, 2**12  # Wider rows still go 32 at a time, to fill the engine's tiles.
+_MOST_STEPS, _REMEMBERED_STEPS = 200, 12
 
 
 def softmax(logits: Matrix, axis: int = 1) -> Matrix:
@@ -24,6 +25,33 @@ def bisect(too_high: Callable[[Any], Any], low: Any, high: Any, halvings: int) -
         over = too_high(middle)
         low, high = np.where(over, low, middle), np.where(over, middle, high)
     return (low + high) / 2
+
+
+def minimise(objective: Callable[[Vector], tuple[float, Vector]], point: Vector) -> Vector:
+    """Descend from ``point`` by L-BFGS. The objective returns its value and its gradient.
+
+    It is a negative log-probability, so the search ends when under 0.001 is left to gain.
+    """
+    value, gradient = objective(point)
+    history: list[tuple[Vector, Vector, float]] = []
+    for _ in range(_MOST_STEPS):
+        step, parts = -gradient, []
+        for moved, change, curvature in reversed(history):
+            parts.append(moved @ step / curvature)
+            step = step - parts[-1] * change
+        if history:
+            step *= history[-1][2] / (history[-1][1] @ history[-1][1])
+        for (moved, change, curvature), part in zip(history, reversed(parts), strict=True):
+            step += (part - change @ step / curvature) * moved
+        if not -step @ gradient > 1e-3:
+            break
+        step /= max(1.0, np.abs(step).max())
+        while (trial := objective(point + step))[0] > value + 1e-4 * (step @ gradient):
+            step /= 2
+        if (curvature := float(step @ (trial[1] - gradient))) > 0:
+            history = [*history[1 - _REMEMBERED_STEPS :], (step, trial[1] - gradient, curvature)]
+        point, (value, gradient) = point + step, trial
+    return point
 
 
 def batches(n_rows: int, width: int, cells: int = 2**22) -> list[slice]:

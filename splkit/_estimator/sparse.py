@@ -35,6 +35,13 @@ class Csr:
         columns, offsets = matrix.indices.astype(np.int32), matrix.indptr.astype(np.int64)
         return cls(matrix.data, columns, offsets, int(matrix.shape[1]))
 
+    @classmethod
+    def from_dense(cls, matrix: Matrix) -> "Csr":
+        """Copy the non-zero cells of an array."""
+        rows, columns = np.nonzero(matrix)
+        offsets = np.searchsorted(rows, np.arange(len(matrix) + 1))
+        return cls(matrix[rows, columns], columns.astype(np.int32), offsets, matrix.shape[1])
+
     def to_scipy(self) -> Any:
         """Return a SciPy matrix, for another library's estimator. That needs SciPy anyway."""
         matrix = importlib.import_module("scipy.sparse").csr_matrix

@@ -5,6 +5,7 @@ scalar. With lanes, a kernel states its vector loop outright. Lanes support ``+ 
 each other and with scalars, which are rounded to the lanes' precision.
 """
 
+import functools
 import math
 import operator
 from collections.abc import Callable
@@ -187,10 +188,14 @@ _define_operator(operator.mul, ir.IRBuilder.fmul)
 _define_operator(operator.truediv, ir.IRBuilder.fdiv)
 
 
-def _emit_fma(builder: Any, a: Any, b: Any, c: Any) -> Any:
-    name = f"llvm.fmuladd.v{a.type.count}{a.type.element.intrinsic_name}"
-    signature = ir.FunctionType(a.type, [a.type] * 3)
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), [a, b, c])
+def _emit_call(function: str, builder: Any, *operands: Any) -> Any:
+    vector = operands[0].type
+    name = f"llvm.{function}.v{vector.count}{vector.element.intrinsic_name}"
+    signature = ir.FunctionType(vector, [vector] * len(operands))
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), operands)
+
+
+_emit_fma = functools.partial(_emit_call, "fmuladd")
 
 
 def _emit_if_greater(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
@@ -237,6 +242,12 @@ def if_greater(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
 def maximum(_: Any, a: Any, b: Any) -> Any:
     """Return the larger operand, lane by lane."""
     return a(a, b), _lanewise(_emit_maximum)
+
+
+@intrinsic
+def absolute(_: Any, x: Any) -> Any:
+    """Return ``|x|``."""
+    return x(x), _lanewise(functools.partial(_emit_call, "fabs"))
 
 
 @intrinsic

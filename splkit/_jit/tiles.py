@@ -8,6 +8,7 @@ import math
 from typing import Any, NamedTuple
 
 from splkit._jit.lanes import (
+    absolute,
     broadcast,
     exp2,
     filled,
@@ -22,7 +23,11 @@ from splkit._jit.layout import DENSE, SPARSE, TABLE, WIDE, Centres, Rows
 from splkit._jit.policy import hot
 from splkit._typing import Indexes, Reals
 
-LINEAR, POLY, SIGMOID, RBF, SQUARED_DISTANCE = range(5)
+LINEAR, POLY, SIGMOID, RBF, SQUARED_DISTANCE, LAPLACE, MANHATTAN = range(7)
+"""``MANHATTAN`` is the distance ``d = Σ |x − z|``, and ``LAPLACE`` is ``exp(−gamma d)``. Their rows
+must be dense or wide, and their wide centres' ``norms`` are sums of absolute values."""
+
+_PRODUCTS, _SQUARES, _ABSOLUTES = range(3)
 
 TILE_ROWS = 32
 _TILE_PANELS = 4
@@ -65,24 +70,28 @@ def fill_tile(
 
     # |x|² + |z|² - 2 x·z is the cheaper form, but it cancels far from the origin. So double
     # precision, the reference that single precision is checked against, takes differences.
-    direct = kernel.kind >= RBF and rows.layout == DENSE and tile.itemsize == 8
+    terms = _PRODUCTS
+    if kernel.kind >= LAPLACE:
+        terms = _ABSOLUTES
+    elif kernel.kind >= RBF and rows.layout == DENSE and tile.itemsize == 8:
+        terms = _SQUARES
     if rows.layout == WIDE:
-        _wide_products(rows, index, centres, tile, stride)
+        _wide_sums(rows, index, centres, terms, tile, stride)
     for first in range(start, stop, lane_count(tile)):
         out, panel = tile[first - start :], centres.values[first * rows.width :]
         if rows.layout == DENSE:
-            _dense_sums(rows, index, panel, direct, out, stride)
+            _dense_sums(rows, index, panel, terms, out, stride)
         elif rows.layout == SPARSE:
             _sparse_products(rows, index, panel, out, stride)
 
         gammas, norms = load(centres.gammas, first), load(centres.norms, first)
         if kernel.kind >= RBF:
-            rates = gammas * -_LOG2_E
+            rates, decays = gammas * -_LOG2_E, kernel.kind in (RBF, LAPLACE)
             for r in range(len(index)):
                 value = load(out, r * stride)
-                if not direct:
+                if terms == _PRODUCTS:
                     value = maximum(fma(value, -2.0, norms + broadcast(rows.norms, index[r])), 0.0)
-                store(out, r * stride, exp2(value * rates) if kernel.kind == RBF else value)
+                store(out, r * stride, exp2(value * rates) if decays else value)
         elif kernel.kind != LINEAR:
             for r in range(len(index)):
                 value = fma(load(out, r * stride), gammas, filled(tile, kernel.coef0))
@@ -92,9 +101,9 @@ def fill_tile(
 
 @hot
 def _dense_sums(
-    rows: Rows, index: Indexes, panel: Reals, direct: bool, out: Reals, stride: int
+    rows: Rows, index: Indexes, panel: Reals, terms: int, out: Reals, stride: int
 ) -> None:
-    """Sum products, or squared differences if ``direct``, over the features.
+    """Sum products, squared differences or absolute differences over the features.
 
     Four rows share each load from the panel, which is what keeps the multipliers busy.
     """
@@ -110,10 +119,10 @@ def _dense_sums(
         sum_a = sum_b = sum_c = sum_d = filled(out, 0.0)
         for k in range(width):
             feature = load(panel, k * lanes)
-            sum_a = _add_term(sum_a, broadcast(values, a + k), feature, direct)
-            sum_b = _add_term(sum_b, broadcast(values, b + k), feature, direct)
-            sum_c = _add_term(sum_c, broadcast(values, c + k), feature, direct)
-            sum_d = _add_term(sum_d, broadcast(values, d + k), feature, direct)
+            sum_a = _add_term(sum_a, broadcast(values, a + k), feature, terms)
+            sum_b = _add_term(sum_b, broadcast(values, b + k), feature, terms)
+            sum_c = _add_term(sum_c, broadcast(values, c + k), feature, terms)
+            sum_d = _add_term(sum_d, broadcast(values, d + k), feature, terms)
         store(out, r * stride, sum_a)
         store(out, (r + 1) * stride, sum_b)
         store(out, (r + 2) * stride, sum_c)
@@ -121,13 +130,15 @@ def _dense_sums(
     for r in range(in_fours, len(index)):
         a, sum_a = index[r] * width, filled(out, 0.0)
         for k in range(width):
-            sum_a = _add_term(sum_a, broadcast(values, a + k), load(panel, k * lanes), direct)
+            sum_a = _add_term(sum_a, broadcast(values, a + k), load(panel, k * lanes), terms)
         store(out, r * stride, sum_a)
 
 
 @hot
-def _add_term(running: Any, x: Any, z: Any, direct: bool) -> Any:
-    return fma(x - z, x - z, running) if direct else fma(x, z, running)
+def _add_term(running: Any, x: Any, z: Any, terms: int) -> Any:
+    if terms == _ABSOLUTES:
+        return running + absolute(x - z)
+    return fma(x - z, x - z, running) if terms == _SQUARES else fma(x, z, running)
 
 
 @hot
@@ -141,14 +152,22 @@ def _sparse_products(rows: Rows, index: Indexes, panel: Reals, out: Reals, strid
 
 
 @hot
-def _wide_products(rows: Rows, index: Indexes, centres: Centres, tile: Reals, stride: int) -> None:
+def _wide_sums(
+    rows: Rows, index: Indexes, centres: Centres, terms: int, tile: Reals, stride: int
+) -> None:
     for r, row in enumerate(index):
-        products = tile[r * stride : r * stride + len(centres.norms)]
-        products[:] = 0
+        sums, length = tile[r * stride : r * stride + len(centres.norms)], 0.0
+        sums[:] = 0
         for k in range(rows.offsets[row], rows.offsets[row + 1]):
-            column, value = rows.columns[k], rows.values[k]
+            column, x = rows.columns[k], rows.values[k]
+            length += abs(x)
             for slot in range(centres.offsets[column], centres.offsets[column + 1]):
-                products[centres.positions[slot]] += value * centres.values[slot]
+                z = centres.values[slot]
+                term = x * z if terms == _PRODUCTS else abs(x - z) - abs(x) - abs(z)
+                sums[centres.positions[slot]] += term
+        # So far the sums only correct for the columns that both have.
+        for c in range(len(sums) if terms == _ABSOLUTES else 0):
+            sums[c] = max(sums[c] + length + centres.norms[c], 0)
 
 
 @hot
@@ -161,6 +180,6 @@ def _power(base: Any, degree: int) -> Any:
 
 @hot
 def _tanh(x: Any) -> Any:
-    decay = exp2(maximum(x, 0.0 - x) * (-2 * _LOG2_E))
+    decay = exp2(absolute(x) * (-2 * _LOG2_E))
     size = (1.0 - decay) / (1.0 + decay)
     return if_greater(x, 0.0, size, 0.0 - size)

@@ -1,10 +1,11 @@
 """The base of the classifiers that take raw tables."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from splkit._estimator.base import Classifier
-from splkit._estimator.sparse import Features
-from splkit._typing import Indexes
+from splkit._estimator.base import AS_TEXT, Classifier
+from splkit._estimator.sparse import MOST_COLUMNS, Features
+from splkit._estimator.stored import IF_SET, Shape, Within
+from splkit._typing import Indexes, Labels
 from splkit.data.tables import read_table
 from splkit.data.transformer import Transformer
 
@@ -12,7 +13,10 @@ from splkit.data.transformer import Transformer
 class TableClassifier(Classifier):
     """A classifier whose rows all pass through one fitted ``Transformer``."""
 
-    _transformer: Transformer
+    # The user's rows have n_columns, and the parts after the transformer see n_features.
+    n_features_in_: Annotated[int, Within(1, MOST_COLUMNS), Shape("n_columns")]
+    feature_names_in_: Annotated[Labels, AS_TEXT, Shape("n_columns"), IF_SET]
+    _transformer: Annotated[Transformer, Shape("n_columns", "n_features")]
 
     @property
     def column_types_(self) -> dict[Any, str]:

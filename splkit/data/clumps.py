@@ -22,27 +22,11 @@ def find_clumps(scalings: list[Matrix], neighbors: Neighbors, team: Team) -> Ind
 
     ``scalings`` holds the same rows as each scaler maps them. The ``neighbors`` of the first find
     the clumps, and the others must agree that their points are close.
-    A clump larger than a neighbour list may come out as several, to be joined in another round.
     """
-    (squared, nearest), (first, *others) = neighbors, scalings
-    n_points, k = nearest.shape
-    if n_points < 2 * _FEWEST_SAMPLED or k < 4:
+    (first, *others), (n_points, k) = scalings, neighbors.nearest.shape
+    leaders, sample = clump_leaders(first, neighbors, _WIDEST_SEEN, team)
+    if not len(led := np.flatnonzero(leaders != np.arange(n_points))):
         return None
-    gaps = _gaps(squared, team)
-    # Two points of one clump would make the sample's spacing the clump's own.
-    apart = np.flatnonzero(_leaders(gaps, nearest[:, :-1]) == np.arange(n_points))
-    if len(apart) <= k:
-        return None
-    sample = apart[: max(n_points // _THINNING, _FEWEST_SAMPLED)]
-    usual = spacing(first[sample], 2, team)
-    edges = np.column_stack(
-        [
-            gaps & (squared[:, :-1] < (_WIDEST_SEEN * usual) ** 2),
-            squared[:, -1] < (_WIDEST_UNSEEN * usual) ** 2,
-        ]
-    )
-    leaders = _leaders(edges, nearest)
-    led = np.flatnonzero(leaders != np.arange(n_points))
     spans = np.abs(first[led] - first[leaders[led]]).max(axis=1)
     strays = spans > _WIDEST_SPAN * first[sample].std(axis=0).max()
     for points in others:
@@ -51,6 +35,34 @@ def find_clumps(scalings: list[Matrix], neighbors: Neighbors, team: Team) -> Ind
     leaders[led[strays]] = led[strays]
     groups = np.unique(leaders, return_inverse=True)[1]
     return groups if k < groups.max() < (1 - _LEAST_SAVING) * n_points - 1 else None
+
+
+def clump_leaders(
+    points: Matrix, neighbors: Neighbors, widest: float, team: Team
+) -> tuple[Indexes, Indexes]:
+    """Return the first point of each point's clump, and a thin sample of the points.
+
+    A clump's radius is under ``widest`` times that sample's spacing. One that is larger than a
+    neighbour list may come out as several, to be joined in another round.
+    """
+    squared, nearest = neighbors
+    (n_points, k), alone = nearest.shape, np.arange(len(points))
+    if n_points < 2 * _FEWEST_SAMPLED or k < 4:
+        return alone, alone
+    gaps = _gaps(squared, team)
+    # Two points of one clump would make the sample's spacing the clump's own.
+    apart = np.flatnonzero(_leaders(gaps, nearest[:, :-1]) == alone)
+    if len(apart) <= k:
+        return alone, alone
+    sample = apart[: max(n_points // _THINNING, _FEWEST_SAMPLED)]
+    usual = spacing(points[sample], 2, team)
+    edges = np.column_stack(
+        [
+            gaps & (squared[:, :-1] < (widest * usual) ** 2),
+            squared[:, -1] < (_WIDEST_UNSEEN * usual) ** 2,
+        ]
+    )
+    return _leaders(edges, nearest), sample
 
 
 def _leaders(edges: Mask, nearest: Indexes) -> Indexes:

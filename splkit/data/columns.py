@@ -5,12 +5,13 @@ import heapq
 import math
 import re
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
 from splkit._estimator.inputs import LARGEST
 from splkit._estimator.messages import brief
+from splkit._estimator.stored import Within, require, stored
 from splkit._typing import Indexes, Vector
 from splkit.data.cells import read_cell
 from splkit.data.tables import Column
@@ -27,17 +28,17 @@ _IDENTIFIER = re.compile(
 )
 
 
+@stored("encoder")
 @dataclass(frozen=True)
 class Encoder:
     """How one column is read."""
 
-    kind: str
-    """One of "number", "boolean", "date", "duration", "category" and "ignored"."""
+    kind: Literal["number", "boolean", "date", "duration", "category", "ignored"]
     accepts: tuple[str, ...] = ()
     """The kinds of value that the column may hold, besides gaps."""
     levels: tuple[Any, ...] = ()
     """The values of a category that have an indicator."""
-    periods: tuple[float, ...] = ()
+    periods: tuple[Annotated[float, Within(1, LARGEST)], ...] = ()
     """The cycles of a date that have a sine and a cosine, in seconds."""
 
     def __call__(self, column: Column, name: Any) -> Any:
@@ -66,6 +67,14 @@ class Encoder:
             return replace(self, periods=tuple(p for p in _CYCLES if _goes_round(known, p)))
         may_count = self.kind == "number" and names_identifier(name) and not (known % 1).any()
         return IGNORED if may_count and len(np.unique(known)) == len(known) else self
+
+    def _check_loaded(self) -> None:
+        require(bool(self.levels) == (self.kind == "category"), "levels", "be a category's")
+        require(len(self._places) == len(self.levels), "levels", "be distinct")
+        require(not self.periods or self.kind == "date", "periods", "be a date's")
+        allowed = {*_NUMERIC, "text", "date", "duration"} if self.levels else {self.kind, *_NUMERIC}
+        require(set(self.accepts) <= allowed, "accepts", "suit the kind")
+        require(self.accepts or self.kind == "ignored", "accepts", "not be empty")
 
     @functools.cached_property
     def _places(self) -> dict[Any, int]:

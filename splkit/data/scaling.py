@@ -11,7 +11,7 @@ from splkit._estimator.numerics import in_parts
 from splkit._estimator.sparse import Csr, Features, densified
 from splkit._estimator.stored import FINITE, Shape, Within, require, stored
 from splkit._jit.threads import Team
-from splkit._typing import Indexes, Matrix, Vector
+from splkit._typing import Mask, Matrix, Vector
 from splkit.geometry.axes import principal_axes
 from splkit.geometry.distinct import moments
 from splkit.geometry.expansion import Expansion, linear_map
@@ -24,6 +24,7 @@ _SAMPLED_ROWS = 3000
 _DENOISED_WIDTH, _WHITENED_WIDTH = 30, 100
 _WIDEST_TABLE = 100  # In columns that are not indicators.
 _LEAST_SPREAD = 0.03  # Whitening magnifies no axis by much more than its inverse.
+_INDICATOR_SCALE = 0.7
 _FEWEST_SHARING = 10  # Columns.
 _MOST_AXES, _LONGEST_AXIS = 256, 1e3  # In a file. Each axis costs a column for every row.
 
@@ -98,11 +99,12 @@ class Scaler:
 
 
 def standard_scaler(
-    scaling: str | None, X: Features, index: Indexes, mass: Vector
+    scaling: str | None, X: Features, mass: Vector, indicators: Mask | None = None
 ) -> Scaler | None:
-    """Return the scaler of the weighted rows ``X[index]``. Wide sparse data keeps its zeros."""
+    """Return the scaler of the weighted rows. Wide sparse data keeps its zeros."""
     if scaling is None:
         return None
+    index = np.arange(len(X))
     if scaling == "robust" and not isinstance(X, Csr):
         mean, variance = tame_moments(X, index, mass)
     else:
@@ -110,6 +112,8 @@ def standard_scaler(
     # A column that never varied says nothing, whatever it holds later.
     varies = variance > (1e-14 * mean) ** 2
     deviation = np.where(varies, np.sqrt(variance), np.inf)
+    if indicators is not None:  # Standardising would make the rarest level the loudest.
+        deviation[indicators] = _INDICATOR_SCALE
     if not isinstance(X, Csr):
         return Scaler(mean, deviation, scaling == "robust", bound=LARGEST)
 

@@ -1,15 +1,15 @@
 """The one fitted map from a user's rows to finite numbers."""
 
 import functools
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
 from splkit._estimator.inputs import LARGEST, is_tame, require_width
 from splkit._estimator.messages import brief
 from splkit._estimator.sparse import Csr, Features, densified
+from splkit._estimator.stored import Below, Shape, require, stored
 from splkit._machine import require_memory
 from splkit._typing import Indexes, Mask, Matrix, Vector
 from splkit.data.columns import NUMBER, Encoder, angles, full_encoder, names_identifier
@@ -35,6 +35,7 @@ class _Layout(NamedTuple):
     sources: Indexes
 
 
+@stored("transformer")
 @dataclass(frozen=True, eq=False)
 class Transformer:
     """Turns rows in any form into ``Features``.
@@ -43,19 +44,16 @@ class Transformer:
     the cosines of the dates' cycles; the indicators of gaps; and the indicators of levels.
     """
 
-    width: int
-    names: tuple[Any, ...] | None = None
-    encoders: tuple[Encoder, ...] | None = None
+    width: Annotated[int, Shape("n_columns")]
+    names: Annotated[tuple[Any, ...] | None, Shape("n_columns")] = None
+    encoders: Annotated[tuple[Encoder, ...] | None, Shape("n_columns")] = None
     """One for each input column, or None if all of them are numbers."""
-    medians: Vector | None = None
+    medians: Annotated[Vector | None, Shape(None)] = None
     """What fills a gap in each number, or one value for them all. None refuses gaps."""
-    flagged: Indexes = field(default_factory=lambda: np.empty(0, np.int64))
+    flagged: Annotated[Indexes, Shape(None), Below("n_columns")] = field(
+        default_factory=lambda: np.empty(0, np.int64)
+    )
     """The input columns that had gaps in training."""
-
-    @classmethod
-    def identity(cls, width: int, names: Sequence[Any] | None = None) -> "Transformer":
-        """Return the transformer of a model that knows only numbers without gaps."""
-        return cls(width, None if names is None else tuple(names))
 
     @classmethod
     def fit(cls, X: Any, rows: Indexes | None = None) -> "Transformer":
@@ -104,6 +102,11 @@ class Transformer:
         return self._expanded(cells)
 
     @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of columns in and out."""
+        return self.width, self.width if self._keeps_columns else len(self._layout.sources)
+
+    @property
     def column_types(self) -> dict[Any, str]:
         """How each column is read, by its name or else its position."""
         return {self._name(place): self._encoder(place).kind for place in range(self.width)}
@@ -125,6 +128,18 @@ class Transformer:
         """Refer to the input column behind an output column, as its owner would."""
         source = column if self.sources is None else int(self.sources[column])
         return f"column {brief(self._name(source))}"
+
+    def _check_loaded(self) -> None:
+        hash(self.names)
+        n_medians = 0 if self.medians is None else len(self.medians)
+        if self._keeps_columns:
+            require(self.medians is None or n_medians, "medians", "not be empty")
+            return
+        require(self.encoders or n_medians == self.width, "medians", "be one for each number")
+        require(self.medians is not None, "medians", "be there")
+        require(n_medians == self._layout.n_numbers, "medians", "be one for each number")
+        require(np.isin(self.flagged, self._layout.used).all(), "flagged", "be columns in use")
+        require(self._layout.used, "encoders", "not all be ignored")
 
     def _name(self, place: int) -> Any:
         return place if self.names is None else self.names[place]
@@ -214,11 +229,12 @@ def _fit_columns(table: Table, rows: Indexes) -> tuple[list[Encoder], Matrix]:
     cells[~(np.abs(cells) < LARGEST)] = np.inf
     cells = np.ascontiguousarray(cells.T)
     index = distinct_rows(cells, np.arange(len(rows))).index
-    # If only one column varies, each of its levels is one distinct row, however common it is.
-    is_alone = len(rows) >= 2 * len(index) and (cells != cells[0]).any(axis=0).sum() == 1
+    # Where only categories vary and rows repeat, a common level may fill just one distinct row.
+    varying = np.flatnonzero((cells != cells[0]).any(axis=0))
+    is_discrete = len(rows) >= 2 * len(index) and all(encoders[at].levels for at in varying)
     cells = cells[index]
     encoders = [
-        encoder.narrowed(column, name, 1 if is_alone else 2)
+        encoder.narrowed(column, name, 1 if is_discrete else 2)
         for encoder, column, name in zip(encoders, cells.T, names, strict=True)
     ]
     # As in a block of numbers, so that the form of the input does not change the medians.

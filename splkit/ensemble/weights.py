@@ -1,11 +1,14 @@
 """Average fitted members, each weighted by how well it predicts and separates the classes."""
 
+import functools
+import operator
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 
-from splkit._estimator.stored import SHARE, Shape, Within, stored
+from splkit._estimator.stored import Shape, Within, require, stored
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Mask, Matrix, Vector
 from splkit.graph.neighbors import NeighborGraph
@@ -18,23 +21,41 @@ _LEAST_BLUR, _BLUR_POWER, _FADING_LABELS = 0.01, 1.5, 30
 _CUT_ROWS, _CUT_NEIGHBORS = 20_000, 10
 _THINNEST_CUT, _THICKER = 0.02, 1.5
 _MOST_MEMBERS = 16  # In a file. Each may cost a copy of the rows.
+Weights: TypeAlias = Annotated[Vector, Shape("n_weights"), Within(-1e6, 1e6)]
 
 
 @stored("ensemble")
 @dataclass(frozen=True)
 class Ensemble:
-    """A weighted mean of functions."""
+    """A weighted sum of fitted members, with a weight for each of their outputs."""
 
-    functions: Annotated[list[Function], Shape("n_members"), Within(1, _MOST_MEMBERS)]
-    weights: Annotated[Vector, Shape("n_members"), SHARE]
+    functions: Annotated[list[Function], Within(1, _MOST_MEMBERS)]
+    weights: Weights
 
-    def __call__(self, X: Matrix, team: Team) -> Matrix:
-        return self.mean([function(X, team) for function in self.functions])
+    def __call__(self, X: Any, team: Team) -> Matrix:
+        return weighted_sum(self.weights, self.outputs(X, team))
 
-    def mean(self, scores: list[Matrix]) -> Matrix:
-        """Combine a matrix from each member."""
-        pairs = zip(self.weights, scores, strict=True)
-        return np.sum([weight * each for weight, each in pairs], axis=0)
+    @property
+    def n_outputs(self) -> int:
+        return 1
+
+    def outputs(self, X: Any, team: Team) -> Matrix:
+        """Return the members' scores, in an array of shape (outputs, rows, classes)."""
+        return stacked([function(X, team) for function in self.functions])
+
+    def _check_loaded(self) -> None:
+        n_outputs = sum(function.n_outputs for function in self.functions)
+        require(len(self.weights) == n_outputs, "weights", "be one for each output")
+
+
+def stacked(scores: list[Matrix]) -> Matrix:
+    """Join members' scores, each a matrix or a stack of them, into one stack."""
+    return np.concatenate([each if each.ndim == 3 else each[None] for each in scores])
+
+
+def weighted_sum(weights: Vector, outputs: Iterable[Matrix]) -> Matrix:
+    """Combine a matrix from each output. A row's bits do not depend on the other rows."""
+    return functools.reduce(operator.add, map(operator.mul, weights, outputs))
 
 
 def fit_members(members: list[Member], targets: Targets, team: Team) -> list[Fit]:
@@ -62,7 +83,7 @@ def average(fits: list[Fit], weights: Vector) -> Fit:
     """Return the weighted mean of fitted members. Its function is an ``Ensemble``."""
     functions, held_out, scores = map(list, zip(*fits, strict=True))
     ensemble = Ensemble(functions, weights)
-    return Fit(ensemble, ensemble.mean(held_out), ensemble.mean(scores))
+    return Fit(ensemble, weighted_sum(weights, held_out), weighted_sum(weights, scores))
 
 
 def misses_valley(

@@ -17,11 +17,11 @@ from splkit._estimator.inputs import as_array, take_rows
 from splkit._estimator.labels import UNLABELLED, as_labels, encode, is_missing, sort_classes
 from splkit._estimator.messages import brief
 from splkit._typing import Indexes, Labels, Mask, Matrix, Vector
+from splkit.data.labels import is_labelled
 from splkit.data.tables import read_table
 from splkit.datasets import Fold, KeelData
 from splkit.evaluation import ranking
 from splkit.evaluation.metrics import accuracy, f_measure, g_mean, minority
-from splkit.semi_supervised.partial_labels import is_labelled
 
 Metric = Callable[[Any, Any], float]
 

@@ -6,7 +6,7 @@ from splkit._jit.lanes import aligned, lane_count
 from splkit._jit.layout import DENSE, TABLE, WIDE, Rows, blank_centres, pack
 from splkit._jit.sums import Weights, add_sums, fill_gram
 from splkit._jit.threads import Team
-from splkit._jit.tiles import Kernel
+from splkit._jit.tiles import LAPLACE, Kernel
 from splkit._typing import Indexes, Matrix, Reals, Vector
 
 
@@ -20,6 +20,9 @@ class Basis:
         self.kernel, self.count = kernel, len(index)
         self.centres = blank_centres(rows, stored, self.count)
         pack(rows, index, kernel.gamma, self.centres)
+        if kernel.kind >= LAPLACE and rows.layout == WIDE:
+            values, positions, _, norms, _ = self.centres
+            norms[:] = np.bincount(positions, np.abs(values), len(norms))
         if gammas is not None:
             self.centres.gammas[: self.count] = gammas
         self.cost_per_row = len(self.centres.norms) * entry_cost(rows)

@@ -8,7 +8,7 @@ import numpy as np
 from splkit._estimator.sparse import Csr, Features, densified
 from splkit._jit.layout import DENSE, SPARSE, TABLE, WIDE, Rows
 from splkit._jit.scans import copy_shifted
-from splkit._jit.tiles import LINEAR, RBF, Kernel
+from splkit._jit.tiles import LAPLACE, LINEAR, RBF, Kernel
 from splkit._typing import Indexes, Matrix, Vector
 
 _NO_COLUMNS = np.empty(0, np.int32)
@@ -57,7 +57,7 @@ def encode(X: Features, index: Indexes, kernel: Kernel, movable: bool) -> tuple[
     If ``movable``, the result does not depend on the origin. Where most of a column holds one
     value, as a one-hot column does even when standardised, measuring from it leaves few non-zeros.
     """
-    if isinstance(X, Csr):
+    if isinstance(X, Csr) or kernel.kind >= LAPLACE:
         return plain(X), plain(X).rows(X)
     if X.shape[1] >= _FEWEST_SPARSE_COLUMNS and len(index):
         origin = middle(X, index) if movable else None

@@ -14,13 +14,15 @@ from splkit._jit.lanes import lane_count
 from splkit._jit.layout import TABLE, WIDE, Rows
 from splkit._jit.sums import Weights
 from splkit._jit.threads import Team
-from splkit._jit.tiles import LINEAR, POLY, RBF, SIGMOID, Kernel
+from splkit._jit.tiles import LAPLACE, LINEAR, MANHATTAN, POLY, RBF, SIGMOID, Kernel
 from splkit._typing import Indexes, Matrix, Vector
 from splkit.geometry.basis import Basis
 from splkit.geometry.encoding import Encoding, encode
 from splkit.geometry.precision import centred, fits_single, rbf_roughness
 
 KINDS = {"linear": LINEAR, "poly": POLY, "rbf": RBF, "sigmoid": SIGMOID}
+"""The kernels that an SVM takes."""
+_STORED_KINDS = KINDS | {"laplace": LAPLACE, "manhattan": MANHATTAN}
 HIGHEST_DEGREE = 1000  # The engine multiplies that many times, deaf to Ctrl-C.
 STEEPEST = 1e305  # The engine multiplies gamma by a constant, and infinity times zero is NaN.
 
@@ -38,8 +40,10 @@ class _NamedKernel(NamedTuple):
 
 BY_NAME = Via(
     _NamedKernel,
-    lambda kernel, _: _NamedKernel({v: k for k, v in KINDS.items()}[kernel.kind], *kernel[1:]),
-    lambda named, _: Kernel(KINDS[parameters.choice("kernel", named.name, KINDS)], *named[1:]),
+    lambda it, _: _NamedKernel({v: k for k, v in _STORED_KINDS.items()}[it.kind], *it[1:]),
+    lambda it, _: Kernel(
+        _STORED_KINDS[parameters.choice("kernel", it.name, _STORED_KINDS)], *it[1:]
+    ),
 )
 """How a file holds a ``Kernel``."""
 # A linear model's centres are its slopes, which are as steep as the rows' units are small.

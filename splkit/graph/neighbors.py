@@ -209,10 +209,7 @@ def as_graph(affinity: Any, nodes: Indexes) -> Graph:
             f"graph must have a row and a column for each of X's {len(nodes)} rows, "
             f"but has shape {matrix.shape}."
         )
-    if not isinstance(matrix, Csr):
-        rows, columns = np.nonzero(matrix)
-        offsets = np.searchsorted(rows, np.arange(len(nodes) + 1))
-        matrix = Csr(matrix[rows, columns], columns.astype(np.int32), offsets, len(nodes))
+    matrix = matrix if isinstance(matrix, Csr) else Csr.from_dense(matrix)
     if (matrix.values < 0).any():
         row = matrix.owners()[np.argmin(matrix.values)]
         raise ValueError(f"graph must hold affinities of 0 or more, but row {row} has a negative.")

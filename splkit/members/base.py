@@ -1,16 +1,17 @@
 """The contract between an ensemble and its members.
 
-A member is prepared from the rows alone, so new labels repeat only its ``fit``.
+A member is prepared from the training rows, so new labels repeat only its ``fit``.
 """
 
-from typing import Annotated, NamedTuple, Protocol, TypeAlias
+from typing import Annotated, Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from splkit._estimator.labels import UNLABELLED
+from splkit._estimator.folds import stratified_folds
 from splkit._estimator.stored import Within
 from splkit._jit.threads import Team
-from splkit._typing import Indexes, Matrix
+from splkit._typing import Indexes, Mask, Matrix, Vector
+from splkit.data.labels import Votes
 
 LARGEST_SCORE = 1e16  # Scores may be squared in float32.
 Scores: TypeAlias = Annotated[Matrix, Within(-LARGEST_SCORE, LARGEST_SCORE)]
@@ -18,31 +19,56 @@ Scores: TypeAlias = Annotated[Matrix, Within(-LARGEST_SCORE, LARGEST_SCORE)]
 
 
 class Targets(NamedTuple):
-    """The labelled training rows, and for each the share of its labels that each class has."""
+    """The labelled training rows, and for each the share of its votes that each class has."""
 
     rows: Indexes
     shares: Matrix
+    weights: Vector
+    groups: Indexes
+    """Rows with the same number here are held out together."""
 
     @classmethod
-    def of(cls, rows: Indexes, codes: Indexes, n_classes: int) -> "Targets":
-        """Pool the labels ``codes`` that were given to ``rows``, which may repeat."""
-        labelled = codes != UNLABELLED
-        rows, places = np.unique(rows[labelled], return_inverse=True)
-        counts = np.zeros((len(rows), n_classes))
-        np.add.at(counts, (places, codes[labelled]), 1)
-        return cls(rows, counts / counts.sum(axis=1, keepdims=True))
+    def of(cls, votes: Votes, groups: Indexes | None = None) -> "Targets":
+        """Gather the votes by row. ``groups`` has a number for every training row."""
+        rows, places = np.unique(votes.rows, return_inverse=True)
+        totals = np.zeros((len(rows), votes.n_classes))
+        totals[places, votes.codes] = votes.weights
+        weights = totals.sum(axis=1)
+        numbers = np.unique(rows if groups is None else groups[rows], return_inverse=True)[1]
+        return cls(rows, totals / weights[:, None], weights, numbers)
 
     @property
     def centred(self) -> Matrix:
         """The shares less an even one, so that a score of zero favours no class."""
         return self.shares - 1 / self.shares.shape[1]
 
+    def votes(self) -> Votes:
+        """Return a vote for each class that has a share in a row."""
+        codes, places = np.nonzero(self.shares.T)
+        weights = self.weights[places] * self.shares[places, codes]
+        return Votes(self.rows[places], codes, weights, self.shares.shape[1])
+
+    def take(self, kept: Mask) -> "Targets":
+        """Return some of the rows."""
+        return Targets._make(each[kept] for each in self)
+
+    def folds(self, n_folds: int, random: np.random.Generator) -> list[Mask]:
+        """Deal whole groups into folds, stratified by the class of each group's first row."""
+        _, first, places = np.unique(self.groups, return_index=True, return_inverse=True)
+        folds = stratified_folds(self.shares[first].argmax(axis=1), n_folds, random)[places]
+        return [folds == fold for fold in range(folds.max() + 1)]
+
 
 class Function(Protocol):
     """All that prediction needs of a fitted member. To be saved, derive from it and be a part."""
 
-    def __call__(self, X: Matrix, team: Team) -> Matrix:
+    def __call__(self, X: Any, team: Team) -> Matrix:
         """Return the scores of new rows, with a column for each class."""
+
+    @property
+    def n_outputs(self) -> int:
+        """A function may return a stack of such matrices, and each gets a weight of its own."""
+        return 1
 
 
 class Fit(NamedTuple):
@@ -50,9 +76,9 @@ class Fit(NamedTuple):
 
     function: Function
     held_out: Matrix
-    """Each labelled row's scores when its label is hidden, or NaN where that was not tried."""
-    scores: Matrix
-    """The scores of all the training rows."""
+    """Each labelled row's scores with its group's labels hidden, or NaN if that was not tried."""
+    scores: Any = None
+    """The scores of all the training rows, from the members that learn from unlabelled ones."""
 
 
 class Member(Protocol):

@@ -1,6 +1,6 @@
 """Rewrite the records of older formats into those of the next.
 
-A migration only moves fields about. It need not check them, because its result is read like any
+A migration need not check the fields that it rewrites, because its result is read like any
 other record, and it imports no part, so that it stays true when the parts change.
 """
 
@@ -27,6 +27,9 @@ def _from_format_1(old: Record) -> Record:
     common = _renamed(old, "classes", n_features_in="n_features", feature_names_in="feature_names")
     kind = {"SVC": _svc, "SPLClassifier": _self_paced, "ESPLClassifier": _self_paced}
     own = kind.get(name, _semi_supervised)(old)
+    if name != "SVC":
+        own["transformer"] = _renamed(old, width="n_features", names="feature_names")
+        own["transformer"]["flagged"] = np.empty(0, np.int64)
     return own | common | {"is": name, "params": old["estimator"]["value"]}
 
 
@@ -54,28 +57,49 @@ def _svc(old: Record) -> Record:
 
 
 def _self_paced(old: Record) -> Record:
-    weighted = np.flatnonzero(old["has_weight"])
-    new = _renamed(old, "levels", "temperature", "mislabel_proba", "noise_rate")
-    new |= _renamed(old, suggested_labels="suggested") | _renamed(
-        old.get("tuned") or {}, "C", "gamma"
-    )
-    new |= {"weighted_classes": weighted, "stages": _renamed(old, "ages", "betas", "row_weights")}
+    new = _renamed(old, "mislabel_proba", "noise_rate", suggested_labels="suggested")
+    new |= _renamed(old.get("tuned") or {}, "C", "gamma")
+    new["weighted_classes"] = np.flatnonzero(old["has_weight"])
+    new["stages"] = _renamed(old, "ages", "betas", "row_weights")
     if scaler := old.get("scaler"):
         steps = _renamed(scaler, "compress", origin="mean", scales="deviation")
         new["scaler"] = steps | {"bound": 1e150}
     if svms := old.get("svms"):
-        centres = _rows(svms["centres"], old["n_features"])
-        new["models"] = svms | {"is": "svm stages", "centres": centres, "sizes": svms["n_centres"]}
+        run = svms | {"is": "svm stages", "sizes": svms["n_centres"]}
+        run["centres"] = _rows(svms["centres"], old["n_features"])
+        run["coefficients"] = np.moveaxis(svms["coefficients"], 0, 2)
     else:
         fitted = [_from_format_1(each) for each in old["learners"]]
-        new["models"] = {"is": "estimator stages", "fitted": fitted, "mixing": old["units"]}
-        new["models"]["classes"] = fitted[0]["classes"]
-    if stacks := old.get("stacks"):
-        new["stacks"] = [
-            {"classifier": _from_format_1(each), "n_stages": count, "method": old["stack_method"]}
+        run = {"is": "estimator stages", "fitted": fitted, "units": old["units"]}
+        run["classes"] = fitted[0]["classes"]
+    is_stacked = old["estimator"]["type"] == "ESPLClassifier"
+    return new | (_second_level(old, run) if is_stacked else {"run": run})
+
+
+def _second_level(old: Record, run: Record) -> Record:
+    levels, stacks = old["levels"], old.get("stacks")
+    if [np.shape(each["weights"]) for each in levels] != [(n + 1,) for n in range(len(levels))]:
+        raise ValueError("model.levels must grow by a stage.")
+    weights = np.array([np.pad(x["weights"], (0, len(levels) - len(x["weights"]))) for x in levels])
+    if "coefficients" in run and not stacks:
+        # Format 1 summed the SVMs' decisions before it scored the classes. Each sum is a stage now.
+        for name in ("coefficients", "intercepts"):
+            run[name] = np.einsum("ls,s...->l...", weights, run[name])
+        weights = np.eye(len(levels))
+    *earlier, last = (
+        {"weights": each, "offsets": level["bias"]}
+        for each, level in zip(weights, levels, strict=True)
+    )
+    return {
+        "ensemble": {"functions": [run], "weights": last["weights"]},
+        "calibration": {"slope": old["temperature"], "offsets": last["offsets"]},
+        "earlier": earlier,
+        "stacks": stacks
+        and [
+            {"classifier": _from_format_1(each), "n_outputs": count, "method": old["stack_method"]}
             for count, each in enumerate(stacks, 1)
-        ]
-    return new
+        ],
+    }
 
 
 def _semi_supervised(old: Record) -> Record:

@@ -267,7 +267,9 @@ def _usual(kind: Any) -> Any:
 
 
 def _shape_of(value: Any) -> tuple[int, ...]:
-    return (value,) if isinstance(value, int) else getattr(value, "shape", (len(value),))
+    if hasattr(value, "shape"):
+        return value.shape
+    return (value if isinstance(value, int) else len(value),)
 
 
 def _limits(element: type, marks: Marks, scope: _Scope) -> tuple[float, float]:

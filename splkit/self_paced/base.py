@@ -1,4 +1,4 @@
-"""What the self-paced classifiers share: from the user's input to a fitted run of stages."""
+"""What the self-paced classifiers share: from the user's input to a learner, and back."""
 
 import warnings
 from collections.abc import Callable
@@ -8,8 +8,8 @@ import numpy as np
 
 from splkit._estimator import parameters
 from splkit._estimator.base import Classifier
-from splkit._estimator.inputs import as_weights
-from splkit._estimator.labels import as_labels, check_class_count, encode, require_two_classes
+from splkit._estimator.inputs import as_weights, take_rows
+from splkit._estimator.labels import as_labels, check_class_count
 from splkit._estimator.numerics import batches
 from splkit._estimator.sparse import Features
 from splkit._estimator.stored import (
@@ -17,7 +17,6 @@ from splkit._estimator.stored import (
     SHARE,
     UNCHECKED,
     Below,
-    Given,
     Shape,
     Via,
     Within,
@@ -27,19 +26,29 @@ from splkit._estimator.stored import (
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Labels, Matrix, Vector
 from splkit.data.base import TableClassifier
+from splkit.data.frames import conform
+from splkit.data.groups import Observations, held_out_groups, observe
+from splkit.data.labels import Votes, encode_partial, weighted_codes
 from splkit.data.scaling import SCALINGS, Scaler, standard_scaler
 from splkit.data.tables import read_table
 from splkit.exceptions import ConvergenceWarning
+from splkit.members.base import Targets
+from splkit.members.estimator import (
+    EstimatorLearner,
+    EstimatorStages,
+    require_base_learner,
+    takes_raw_rows,
+)
+from splkit.members.stages import MOST_STAGES, Learner, Stages
+from splkit.members.svm import SvmLearner, SvmRun, is_native
 from splkit.self_paced import regularizers
-from splkit.self_paced.held_out import Training, observations
-from splkit.self_paced.learner import MOST_STAGES, Learner, Models, Run, winners
-from splkit.self_paced.other_learner import OtherLearner, OtherModels
+from splkit.self_paced.member import PacedMember
 from splkit.self_paced.pace import PACES, Pace, Stage
-from splkit.self_paced.sample import Sample
-from splkit.self_paced.svm_learner import SvmLearner, SvmRun, is_native
 from splkit.self_paced.tuning import tuned_svm
 from splkit.svm.footprint import footprint
 from splkit.svm.settings import resolve_class_weight, resolve_cost
+
+_CELLS_AT_ONCE = 2**21
 
 
 @stored("stages")
@@ -56,11 +65,26 @@ _STACKED = Via(
 )
 
 
-class SelfPaced(TableClassifier):
-    """The base of ``SPLClassifier`` and ``ESPLClassifier``, which document its parameters.
+class Training(NamedTuple):
+    """A fit's validated input. Class codes number only the classes that have weight."""
 
-    Inside, class codes number only the classes that have weight.
-    """
+    features: Features
+    codes: Indexes
+    weights: Vector
+    """These three have an entry for each of the caller's rows. A code of -1 is no label."""
+    observations: Observations
+    X: Features
+    """The observations, scaled."""
+    targets: Targets
+    raw: Any
+    """The observations as the caller gave them, if the base learner takes them so."""
+    class_weight: Vector
+    """What the caller's own SVC multiplies ``C`` by."""
+    random: np.random.Generator
+
+
+class SelfPaced(TableClassifier):
+    """The base of ``SPLClassifier`` and ``ESPLClassifier``, which document its parameters."""
 
     estimator: Any
     regularizer: Any
@@ -69,6 +93,7 @@ class SelfPaced(TableClassifier):
     C: float | None
     gamma: float | None
     scaling: str | None
+    unlabeled: Any
     random_state: Any
 
     _weighted_classes: Annotated[Indexes, Shape("n_weighted"), Below("n_classes")]
@@ -76,7 +101,11 @@ class SelfPaced(TableClassifier):
     C_: Annotated[float, Within(0, np.inf), IF_SET]
     gamma_: Annotated[float, Within(0, np.inf), IF_SET]
     stages_: Annotated[list[Stage], _STACKED, Shape("n_stages")]
-    _models: Annotated[Models, Given(n_classes="n_weighted")]
+
+    def _fitted_stages(self) -> Stages:
+        raise NotImplementedError
+
+    # Fitting
 
     def _schedule(self, balance: float) -> Pace:
         return Pace(
@@ -86,29 +115,49 @@ class SelfPaced(TableClassifier):
             balance,
         )
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any, team: Team) -> Training:
+    def _prepare(self, X: Any, y: Any, sample_weight: Any, groups: Any, team: Team) -> Training:
+        self._check_learner()
+        table = read_table(X)
+        self.classes_, codes = encode_partial(as_labels(y, len(table)), self.unlabeled)
+        weights = as_weights(sample_weight, len(table)) * (codes >= 0)
+        asked = self.estimator.class_weight if is_native(self.estimator) else None
+        class_weight = resolve_class_weight(asked, self.classes_, np.maximum(codes, 0), weights)
+        weights *= class_weight[codes] > 0
+        self._weighted_classes, codes = weighted_codes(self.classes_, codes, weights)
+
+        features = self._fit_features(table, kept := np.flatnonzero(weights))
+        check_class_count(len(self.classes_), len(kept), self._footprint(features))
+        is_raw = takes_raw_rows(self.estimator, X, features, kept, self._labels(codes[kept]))
+        # Rows with equal features may still differ in columns that only the learner reads.
+        observations = observe(features, kept, codes, merge=not is_raw)
+        votes = Votes.pooled(observations.places, codes, len(self._weighted_classes), weights)
+        rows, mass = (
+            features[observations.rows],
+            np.bincount(votes.rows, votes.weights).astype(float),
+        )
+        self._scaler = standard_scaler(self.scaling, rows, mass, self._transformer.indicators)
+        rows = self._scaled(rows, team)
+        return Training(
+            features,
+            codes,
+            weights,
+            observations,
+            rows,
+            Targets.of(votes, held_out_groups(rows, observations, votes, groups, team)),
+            take_rows(X, observations.rows) if is_raw else None,
+            class_weight[self._weighted_classes],
+            parameters.generator(self.random_state),
+        )
+
+    def _check_learner(self) -> None:
         if self.scaling is not None:
             parameters.choice("scaling", self.scaling, SCALINGS)
-        table = read_table(X)
-        self.classes_, codes = encode(as_labels(y, len(table)))
-        weights = as_weights(sample_weight, len(table))
-        asked = self.estimator.class_weight if is_native(self.estimator) else None
-        class_weight = resolve_class_weight(asked, self.classes_, codes, weights)
-        weights = weights * (class_weight[codes] > 0)
-        has_weight = require_two_classes(self.classes_, codes, weights) > 0
-        self._weighted_classes = np.flatnonzero(has_weight)
-        codes = np.where(has_weight, np.cumsum(has_weight) - 1, -1)[codes]
-
-        features = self._fit_features(table, np.flatnonzero(weights))
-        check_class_count(len(self.classes_), len(codes), self._footprint(features))
-        distinct, leaders = observations(features, np.flatnonzero(weights), codes)
-        index, mass = distinct.index, distinct.total(weights)
-        self._scaler = standard_scaler(self.scaling, features, index, mass)
-        sample = Sample(
-            self._scaled(features), index, codes[index], mass, self.classes_[has_weight]
-        )
-        places, random = distinct.runs(len(codes)), parameters.generator(self.random_state)
-        return Training(sample, leaders, codes, places, class_weight[has_weight], random, team)
+        if self.estimator is not None and not (self.C is None and self.gamma is None):
+            raise ValueError(
+                "C and gamma belong to the default SVM. Set them on estimator instead."
+            )
+        if self.estimator is not None and not is_native(self.estimator):
+            require_base_learner(self.estimator)
 
     def _footprint(self, X: Features) -> int:
         """Estimate a fit's bytes. Of another library's learner, we know only its stages' scores."""
@@ -118,53 +167,51 @@ class SelfPaced(TableClassifier):
         is_linear = self.estimator is not None and self.estimator.kernel == "linear"
         return footprint(n_classes, len(X), n_models, X.shape[1] if is_linear else 0)
 
-    def _learner(self, training: Training, pace: Pace) -> Learner:
-        if self.estimator is None:
-            C = None if self.C is None else resolve_cost(self.C)
-            gamma = None if self.gamma is None else parameters.positive("gamma", self.gamma)
-            learner = tuned_svm(training, pace, C, gamma, self._report)
-            self.C_, self.gamma_ = float(learner.prices[0]), learner.solver.gram.kernel.gamma
-            self._report(f"using {learner}")
-            return learner
-        if self.C is not None or self.gamma is not None:
-            raise ValueError(
-                "C and gamma belong to the default SVM. Set them on estimator instead."
-            )
+    def _learner(self, training: Training, pace: Pace, team: Team) -> Learner:
+        X, targets = training.X, training.targets
         if is_native(self.estimator):
-            return SvmLearner.like(self.estimator, training)
-        return OtherLearner(self.estimator)
+            return SvmLearner.like(self.estimator, X, targets.votes(), training.class_weight, team)
+        if self.estimator is not None:
+            classes, is_raw = self.classes_[self._weighted_classes], training.raw is not None
+            return EstimatorLearner(self.estimator, training.raw if is_raw else X, is_raw, classes)
+        C = None if self.C is None else resolve_cost(self.C)
+        gamma = None if self.gamma is None else parameters.positive("gamma", self.gamma)
+        learner = tuned_svm(X, targets, pace, C, gamma, training.random, self._report, team)
+        self.C_, self.gamma_ = float(learner.class_C[0]), learner.solver.gram.kernel.gamma
+        self._report(f"using {learner}")
+        return learner
 
-    def _run(self, learner: Learner, pace: Pace, training: Training) -> Run:
-        """Run the pace on all the rows, and record its stages."""
-        run = learner.start(training.sample)
-        self.stages_ = []
-        for number, (age, beta, weights) in enumerate(pace.stages(run, training.sample)):
-            age, beta = self._widened(np.array([age, beta]), np.nan)
-            self.stages_.append(Stage(age, beta, np.append(weights, 0)[training.places]))
-            self._report(f"stage {number}: {len(self.stages_[-1].selected):,} rows selected")
-        return run
-
-    def _keep(self, run: Run) -> None:
-        """Keep a run's stages, with a warning if any did not converge."""
-        self._models = run.models()
+    def _record(self, member: PacedMember, training: Training) -> None:
+        """Set ``stages_``, with a warning if any stage did not converge."""
+        places = training.targets.votes().find(training.observations.places, training.codes)
+        self.stages_ = [
+            Stage._make(
+                [*self._widened(np.array([age, beta]), np.nan), np.append(weights, 0)[places]]
+            )
+            for age, beta, weights in member.stages
+        ]
+        run = member.run
         if isinstance(run, SvmRun) and (complaint := run.complaint(self._transformer.name_source)):
-            warnings.warn(ConvergenceWarning(complaint), stacklevel=3)
+            warnings.warn(ConvergenceWarning(complaint), stacklevel=4)
+
+    # Storing
 
     def _check_loaded(self) -> None:
         super()._check_loaded()
-        steps, scaler = np.diff(self._weighted_classes), self._scaler
+        steps, scaler, run = np.diff(self._weighted_classes), self._scaler, self._fitted_stages()
         require(len(steps) and (steps > 0).all(), "weighted_classes", "be two or more, in order")
         require(self.stages_, "stages", "not be empty")
         require(scaler is None or scaler.axes is None, "scaler", "keep the columns")
         if scaler and scaler.origin is not None and scaler.scales is not None:
             is_resolved = scaler.scales > np.maximum(1e-15 * np.abs(scaler.origin), 1e-162)
             require(is_resolved.all(), "scales", "exceed the origin's rounding error")
-        if isinstance(self._models, OtherModels):
+        if isinstance(run, EstimatorStages):
             classes = self.classes_[self._weighted_classes]
-            require(np.array_equal(self._models.classes, classes), "classes", "be their owner's")
-            for each in self._models.fitted:
+            require(np.array_equal(run.classes, classes), "classes", "be their owner's")
+            require(run.template is None, "template", "be absent")
+            for each in run.fitted:
                 require(isinstance(each, SelfPaced), "fitted", "be self-paced classifiers")
-                self._check_nested(each, self.n_features_in_)
+                self._check_nested(each, self._transformer.shape[1])
 
     def _check_nested(self, model: Classifier, width: int) -> None:
         """Require a classifier that takes ``width`` features and scores this one's classes."""
@@ -172,21 +219,26 @@ class SelfPaced(TableClassifier):
         require(model.n_features_in_ == width, "n_features_in", f"be {width}")
         require(np.array_equal(model.classes_, classes), "classes", "be their owner's")
 
-    def _scaled(self, X: Features) -> Features:
-        return X if self._scaler is None else self._scaler(X)
+    # Predicting
 
-    def _in_parts(self, X: Features, task: Callable[[Features, Team], Any]) -> Any:
-        """Scale new rows for a task a few at a time, because scaling makes a dense copy."""
-        copies = self._scaler is not None and not self._scaler.keeps_sparse(X)
-        parts = batches(len(X), X.shape[1] if copies else 1)
+    def _scaled(self, X: Features, team: Team) -> Features:
+        return X if self._scaler is None else self._scaler(X, team)
+
+    def _in_parts(self, X: Any, task: Callable[[Any, Features, Team], Any]) -> Any:
+        """Stack a task's results, given new rows as the members take them and as features.
+
+        It gets a few rows at a time, because scaling makes a dense copy and scores can be large.
+        """
+        features = self._new_features(X)
         with self._team() as team:
-            return np.concatenate([task(self._scaled(X[part]), team) for part in parts], axis=-1)
-
-    def _scores(self, models: Models, X: Features) -> Matrix:
-        return self._in_parts(X, models.scores)
-
-    def _predict(self, model: Models, X: Features, bias: Vector | None = None) -> Labels:
-        return self._labels(self._in_parts(X, lambda part, team: winners(model, part, team, bias)))
+            if (template := getattr(self._fitted_stages(), "template", None)) is not None:
+                return task(conform(X, template), features, team)
+            is_sparse = (self._scaler or Scaler()).keeps_sparse(features)
+            width = max(
+                len(self.stages_) * len(self.classes_), 0 if is_sparse else features.shape[1]
+            )
+            parts = (features[part] for part in batches(len(features), width, _CELLS_AT_ONCE))
+            return np.concatenate([task(self._scaled(each, team), each, team) for each in parts])
 
     def _labels(self, codes: Indexes) -> Labels:
         return self.classes_[self._weighted_classes[codes]]
@@ -198,7 +250,6 @@ class SelfPaced(TableClassifier):
         return wide
 
     def _decisions(self, scores: Matrix) -> Matrix:
-        """Lay out a row of scores per class as ``decision_function`` returns them."""
-        return (
-            scores[1] - scores[0] if len(self.classes_) == 2 else self._widened(scores.T, -np.inf)
-        )
+        """Lay out a column of scores per class as ``decision_function`` returns them."""
+        is_binary = len(self.classes_) == 2
+        return scores[:, 1] - scores[:, 0] if is_binary else self._widened(scores, -np.inf)

@@ -1,29 +1,52 @@
 """Ensemble self-paced learning: every stage of a run, stacked."""
 
-import functools
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple, cast
 
 import numpy as np
 
 from splkit._estimator import parameters
 from splkit._estimator.base import only_if, require_classifier
+from splkit._estimator.inputs import take_rows
 from splkit._estimator.numerics import softmax
 from splkit._estimator.sparse import Features
-from splkit._estimator.stored import SHARE, Given, RowLabels, Shape, Within, require, stored
-from splkit._typing import Labels, Matrix, Vector
-from splkit.self_paced.audit import audit
-from splkit.self_paced.base import SelfPaced
-from splkit.self_paced.held_out import Split, Training
-from splkit.self_paced.learner import rough_scores
-from splkit.self_paced.noise import LARGEST_FACTOR, NoiseModel, fit_each_prefix, fit_temperature
-from splkit.self_paced.other_learner import by_class
+from splkit._estimator.stored import IF_SET, SHARE, Given, RowLabels, Shape, Within, require, stored
+from splkit._jit.threads import Team
+from splkit._typing import Indexes, Labels, Matrix, Vector
+from splkit.ensemble.audit import Audit, audit
+from splkit.ensemble.calibration import Calibration
+from splkit.ensemble.support import Support
+from splkit.ensemble.weights import Ensemble, Weights, stacked, weighted_sum
+from splkit.members.base import Fit, Targets
+from splkit.members.estimator import by_class
+from splkit.members.kernel_ridge import (
+    ADDITIVE,
+    INTERACTING,
+    KernelSums,
+    RelevantRidge,
+    learn_relevance,
+)
+from splkit.members.outside import OutsideScores
+from splkit.members.stages import Stages
+from splkit.self_paced.base import SelfPaced, Training
+from splkit.self_paced.member import PacedMember
+from splkit.self_paced.pace import Pace
 from splkit.self_paced.stacking import STACK_METHODS, Stack, fit_stacks
 from splkit.svm import SVC
 
 # Heavier class weights let a flipped minority outvote the majority around it, so past this
 # balance only the threshold moves.
 _HEAVIEST_BALANCE = 0.5
+# Before the labels are seen, the log-odds that a unit of score is worth.
+_STAGES_WEIGHT, _RIDGE_WEIGHT = 6.25, 3.1
+
+
+@stored("earlier stack")
+class _EarlierStack(NamedTuple):
+    """The ensemble's weights and offsets as they stand after one of the earlier stages."""
+
+    weights: Weights
+    offsets: Annotated[Vector, Shape("n_classes")]
 
 
 @stored("ESPLClassifier")
@@ -31,63 +54,83 @@ class ESPLClassifier(SelfPaced):
     """A classifier for labels that are wrong or imbalanced, which needs no tuning.
 
     A base learner is refitted in stages, each weighing the rows by how easy the earlier ones
-    found them (Liu et al. 2022). A second level, which allows for flipped labels, learns from
-    held-out rows how to combine the stages.
+    found them (Liu et al. 2022). By default that is an SVM, and two kernel ridge models that learn
+    which columns matter stand beside it. A label model then learns from held-out rows how to
+    weigh them all, and which labels are wrong.
 
     Parameters
     ----------
-    estimator : classifier or None
+    estimator : classifier, Pipeline or None, default None
         The base learner: anything whose ``fit`` takes ``sample_weight`` and that has
-        ``decision_function`` or ``predict_proba``. None is an RBF SVM, tuned on the training rows.
-    regularizer : {"adaptive", "hard", "linear", "logarithmic", "mixture"} or object
-        Turns losses into weights. An object needs a method ``weights(losses, age)``.
-    balance : float from 0 to 1
+        ``decision_function`` or ``predict_proba``. None is an RBF SVM, tuned on the training rows,
+        with the ridge models beside it. A Pipeline, or a learner that accepts gaps, gets the rows
+        as you gave them, unless it refuses them.
+    regularizer : str or object, default "adaptive"
+        Turns losses into weights: "adaptive", "hard", "linear", "logarithmic", "mixture", or an
+        object with a method ``weights(losses, age)``.
+    balance : float from 0 to 1, default 0.5
         0 aims at the best accuracy, and 1 at the best balanced accuracy. A ``final_estimator`` sets
         its own threshold, so give it a ``class_weight`` to go past 0.5.
-    C, gamma : float or None
+    C, gamma : float or None, default None
         Settings of the default SVM, on the scaled features. None chooses them.
-    scaling : {"robust", "standard"} or None
+    scaling : {"robust", "standard"} or None, default "robust"
         "standard" gives each column mean 0 and variance 1. "robust" leaves wild values out of
         those, and compresses the tails. Sparse input with over 512 columns is only divided, and
         only if a few columns would drown the rest.
-    n_stages : int
+    n_stages : int, default 5
         The number of stages after the first, which weighs all rows alike.
-    pace : {"shared", "per_class"}
+    pace : {"shared", "per_class"}, default "shared"
         One age for all rows, from their mean margins so far; or an age for each class, from the
         last stage's margins.
-    final_estimator : classifier or None
-        The second level. None is the flip-aware softmax.
-    stack_method : {"scores", "labels"}
-        Which of the stages' outputs a ``final_estimator`` is given.
-    n_folds : int or None
-        The folds for the second level's held-out scores. None uses the training scores.
-    random_state : int, Generator, RandomState or None
+    final_estimator : classifier or None, default None
+        The second level. None is the label model.
+    stack_method : {"scores", "labels"}, default "scores"
+        Which of the members' outputs a ``final_estimator`` is given.
+    n_folds : int or None, default 3
+        The folds for the stages' held-out scores. None uses their training scores.
+    unlabeled : object, default None
+        A label that marks a row as having none, as None, NaN and NA always do. Such rows are not
+        learnt from, but get a suggested label.
+    random_state : int, Generator, RandomState or None, default None
         Draws the folds. None is a fixed seed.
-    verbose : bool
+    verbose : bool, default False
         Whether to print progress.
-    n_jobs : int or None
+    n_jobs : int or None, default None
         The number of threads. None means every core that the process may use.
 
     Attributes
     ----------
     mislabel_proba_ : ndarray of shape (n_samples,)
-        The chance that each training row's label is wrong.
+        The chance that each training row's label is wrong. It is 0 where there is no label.
     suggested_labels_ : ndarray of shape (n_samples,)
         Each training row's likeliest class other than its label.
     noise_rate_ : float
-        The expected share of wrong labels. Classes that overlap raise it too.
+        The expected share of wrong labels. Classes that overlap raise it a little.
+    confusion_matrix_ : ndarray of shape (n_classes, n_classes)
+        The expected share of each true class (a row) that was given each label (a column).
+    column_types_ : dict
+        How each column was read.
     stages_ : list of Stage
         Each stage's ``age``, ``beta``, ``weights`` and ``selected`` rows.
     C_, gamma_ : float
         The default SVM's settings.
     """
 
-    _levels: Annotated[list[NoiseModel], Shape("n_stages"), Given(n_classes="n_weighted")]
-    _temperature: Annotated[float, Within(0, LARGEST_FACTOR)]
+    _ensemble: Annotated[Ensemble, Given(n_classes="n_weighted")]
+    """The ridge models, if any, and then the stages."""
+    _calibration: Annotated[Calibration, Given(n_classes="n_weighted")]
+    _earlier: Annotated[
+        list[_EarlierStack],
+        Shape(lambda it: it.n_stages - 1),
+        Given(n_classes="n_weighted", n_weights=lambda it: len(it._ensemble.weights)),
+    ]
+    _support: Support | None
+    _shares: Annotated[Vector | None, Shape("n_weighted"), Within(1e-300, 1)]
     _stacks: Annotated[list[Stack] | None, Shape("n_stages")]
     mislabel_proba_: Annotated[Vector, Shape("n_rows"), SHARE]
     suggested_labels_: RowLabels
     noise_rate_: Annotated[float, Within(0, np.inf)]
+    confusion_matrix_: Annotated[Matrix, Shape("n_classes", "n_classes"), SHARE, IF_SET]
 
     def __init__(
         self,
@@ -103,6 +146,7 @@ class ESPLClassifier(SelfPaced):
         final_estimator: Any = None,
         stack_method: str = "scores",
         n_folds: int | None = 3,
+        unlabeled: Any = None,
         random_state: Any = None,
         verbose: bool = False,
         n_jobs: int | None = None,
@@ -118,6 +162,7 @@ class ESPLClassifier(SelfPaced):
         self.final_estimator = final_estimator
         self.stack_method = stack_method
         self.n_folds = n_folds
+        self.unlabeled = unlabeled
         self.random_state = random_state
         self.verbose = verbose
         self.n_jobs = n_jobs
@@ -137,119 +182,198 @@ class ESPLClassifier(SelfPaced):
         )
         return published.set_params(**params)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "ESPLClassifier":
-        """Fit to rows ``X`` and labels ``y``, some of which may be wrong."""
-        balance = parameters.number("balance", self.balance, 0, 1)
-        pace = self._schedule(min(balance, _HEAVIEST_BALANCE))
-        method = parameters.choice("stack_method", self.stack_method, STACK_METHODS)
-        n_folds = None if self.n_folds is None else parameters.integer("n_folds", self.n_folds, 2)
-        if self.final_estimator is not None:
-            require_classifier("final_estimator", self.final_estimator)
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None
+    ) -> "ESPLClassifier":
+        """Fit to rows whose labels may be wrong or missing.
 
-        with self._fitting() as team:
-            training = self._prepare(X, y, sample_weight, team)
-            # Drawn before tuning draws its own, so that passing C_ and gamma_ repeats this fit.
-            splits = training.splits(n_folds) if n_folds else []
-            learner = self._learner(training, pace)
-
-            def hold_out(fold: int) -> Matrix:
-                self._report(f"holding out fold {fold + 1} of {len(splits)}")
-                return splits[fold].scores(learner, pace, team)
-
-            jobs: list[Any] = [functools.partial(self._run, learner, pace, training)]
-            jobs += [functools.partial(hold_out, fold) for fold in range(len(splits))]
-            run, *held_out = training.together(learner, jobs)
-            self._keep(run)
-
-            self._report("stacking the stages")
-            sample, scores = training.sample, self._fair_scores(training, splits, held_out)
-            levels = list(fit_each_prefix(scores, sample.codes, sample.shares))
-            self._levels = [level.tilted(balance) for level in levels]
-            self._blend = self._models.blend(levels[-1].weights)
-            self._temperature = fit_temperature(
-                levels[-1].logits(scores), sample.codes, sample.shares
-            )
-            self._stacks = None
-            if self.final_estimator is not None:
-                self._stacks = fit_stacks(self.final_estimator, method, scores, sample)
-
-            self.mislabel_proba_, suggested = audit(levels[-1], self._models, scores, training)
-            self.suggested_labels_ = self._labels(suggested)
-            self.noise_rate_ = float(
-                np.average(self.mislabel_proba_[sample.index], weights=sample.mass)
-            )
-        return self
+        Parameters
+        ----------
+        X : data frame, array or sparse matrix of shape (n_samples, n_features)
+            A frame may hold text, categories, dates and gaps.
+        y : array of shape (n_samples,)
+            The labels. None, NaN, NA and ``unlabeled`` mark a row that has none.
+        sample_weight : array of shape (n_samples,) or None, default None
+            Each row's weight. A weight of 0 removes the row.
+        groups : array of shape (n_samples,) or None, default None
+            Each row's subject, document or source. A label is judged without the others of its
+            group, which may share its mistake. Copies and near-copies are found without this.
+        """
+        return self._fit(X, y, sample_weight, groups, None)
 
     def predict(self, X: Any) -> Labels:
         """Return the class of each row of ``X``."""
-        queries = self._new_features(X)
+        self._require_fitted()
         if self._stacks:
-            return self._stacks[-1].call("predict", self._scores(self._models, queries))
-        return self._predict(self._blend, queries, self._levels[-1].bias)
+            return self._stacked("predict", X)
+        return self._labels(self._logits(X).argmax(axis=1))
 
     @only_if(lambda self: self._offers("decision_function"), "final_estimator has none")
     def decision_function(self, X: Any) -> Matrix:
         """Return a score for each class; or, with two classes, one that favours ``classes_[1]``."""
-        queries = self._new_features(X)
-        if not self._stacks:
-            return self._decisions(self._logits(queries))
-        scores = self._stacks[-1].call("decision_function", self._scores(self._models, queries))
-        return self._decisions(by_class(scores))
+        self._require_fitted()
+        if self._stacks:
+            return self._decisions(by_class(self._stacked("decision_function", X)))
+        return self._decisions(self._logits(X))
 
     @only_if(lambda self: self._offers("predict_proba"), "final_estimator has none")
     def predict_proba(self, X: Any) -> Matrix:
-        """Return class probabilities, which ``balance`` tilts towards the rare classes."""
-        queries = self._new_features(X)
+        """Return the probabilities of the true class, which ``balance`` tilts towards rare ones.
+
+        A row that is far from all the training rows gets the classes' shares.
+        """
+        self._require_fitted()
         if self._stacks:
-            return self._widened(
-                self._stacks[-1].call("predict_proba", self._scores(self._models, queries)), 0.0
-            )
-        return self._widened(softmax(self._logits(queries).T), 0.0)
+            return self._widened(self._stacked("predict_proba", X), 0.0)
+        with np.errstate(under="ignore"):
+            return self._widened(softmax(self._logits(X)), 0.0)
 
     def staged_predict(self, X: Any) -> Iterator[Labels]:
         """Yield the predictions of the first stage, of the first two stacked, and so on."""
-        queries = self._new_features(X)
-        if self._stacks:
-            scores = self._scores(self._models, queries)
-            return (stack.call("predict", scores) for stack in self._stacks)
-        return (
-            self._predict(self._models.blend(level.weights), queries, level.bias)
-            for level in self._levels
+
+        def predict(rows: Any, features: Features, team: Team) -> Labels:
+            outputs = self._ensemble.outputs(rows, team)
+            if self._stacks:
+                return np.column_stack([each.call("predict", outputs) for each in self._stacks])
+            levels = [*self._earlier, (self._ensemble.weights, self._calibration.offsets)]
+            scores = np.array([weighted_sum(weights, outputs) + by for weights, by in levels])
+            return self._labels(self._calibrated(scores, features, team).argmax(axis=2).T)
+
+        return iter(self._in_parts(X, predict).T)
+
+    # Fitting
+
+    def _fit(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, outside: OutsideScores | None
+    ) -> "ESPLClassifier":
+        """Fit. Scores from ``outside`` count in the audit, and leave the model unfit to predict."""
+        balance = parameters.number("balance", self.balance, 0, 1)
+        pace = self._schedule(min(balance, _HEAVIEST_BALANCE))
+        method = parameters.choice("stack_method", self.stack_method, STACK_METHODS)
+        if self.n_folds is not None:
+            parameters.integer("n_folds", self.n_folds, 2)
+        if self.final_estimator is not None:
+            require_classifier("final_estimator", self.final_estimator)
+
+        with self._fitting() as team:
+            training = self._prepare(X, y, sample_weight, groups, team)
+            fits, n_stages = self._fit_members(training, pace, team), pace.n_stages + 1
+            usual = np.repeat([_RIDGE_WEIGHT, _STAGES_WEIGHT / n_stages], [len(fits) - 1, n_stages])
+            self._ensemble = Ensemble([fit.function for fit in fits], usual)
+            held_out = stacked([fit.held_out for fit in fits])
+
+            self._report("stacking the stages")
+            features, codes, weights, observations, _, targets, *_ = training
+            scores = held_out[:, observations.places]
+            if len(unseen := np.flatnonzero(observations.places < 0)):
+                scores[:, unseen] = self._outputs(take_rows(X, unseen))
+            if outside is not None:
+                scores = np.concatenate([scores, outside.scores[:, :, self._weighted_classes]])
+                usual = np.append(usual, outside.usual)
+
+            def cover(among: Any) -> Support:
+                rows = features[observations.rows[among]]
+                return Support.fit(rows, self._transformer.indicators, team)
+
+            def lies_among(rows: Indexes, others: Indexes) -> Vector:
+                return cover(others).familiarity(features[rows], team)
+
+            found = audit(
+                scores, usual, codes, weights, observations.places, targets.groups, lies_among
+            )
+            self._keep(found, balance)
+            self._support, self._stacks = cover(slice(None)), None
+            if self.final_estimator is not None:
+                classes = self.classes_[self._weighted_classes]
+                self._stacks = fit_stacks(
+                    self.final_estimator, method, held_out, n_stages, targets.votes(), classes
+                )
+        return self
+
+    def _fit_members(self, training: Training, pace: Pace, team: Team) -> list[Fit]:
+        """Fit the ridge models, unless the base learner is the caller's, and then the stages."""
+        X, targets, random = training.X, training.targets, training.random
+        # Drawn before tuning draws its own, so that passing C_ and gamma_ repeats this fit.
+        folds, halves = (
+            targets.folds(self.n_folds, random) if self.n_folds else [],
+            targets.folds(2, random),
         )
+        paced = PacedMember(self._learner(training, pace, team), pace, folds, self._report)
+        stages = paced.fit(targets, team)
+        self._record(paced, training)
+        if self.estimator is not None:
+            return [stages]
+        self._report("fitting the ridge models")
+        relevances = [learn_relevance(X, targets, half, team) for half in halves]
+        votes = targets.votes()
+        balanced = Targets.of(
+            votes._replace(weights=pace.balanced(votes, votes.weights)), targets.groups
+        )
+        return [
+            RelevantRidge(X, ADDITIVE, relevances).fit(targets, team),
+            RelevantRidge(X, INTERACTING, relevances).fit(balanced, team),
+            stages,
+        ]
+
+    def _keep(self, found: Audit, balance: float) -> None:
+        """Keep the audit, and the weights that the label model gave the members."""
+        weights, n_stages = found.model.weights[: len(self._ensemble.weights)], len(self.stages_)
+        offsets = found.model.bias - balance * np.log(found.shares)
+        self._ensemble = Ensemble(self._ensemble.functions, weights)
+        self._calibration, self._shares = Calibration(1.0, offsets), found.shares
+        ridges, stages = weights[:-n_stages], weights[-n_stages:]
+        earlier = np.tri(n_stages - 1, n_stages) * stages
+        earlier *= stages.sum() / earlier.sum(axis=1, keepdims=True)
+        self._earlier = [_EarlierStack(np.append(ridges, each), offsets) for each in earlier]
+
+        self.mislabel_proba_, self.noise_rate_ = found.mislabel_proba, found.noise_rate
+        self.suggested_labels_ = self._labels(found.suggested)
+        self.confusion_matrix_ = np.eye(len(self.classes_))
+        self.confusion_matrix_[self._weighted_classes] = self._widened(found.confusion, 0.0)
+
+    # Storing
 
     def _check_loaded(self) -> None:
+        *ridges, run = self._ensemble.functions
+        is_ordered = Stages in type(run).__mro__ and all(isinstance(x, KernelSums) for x in ridges)
+        require(is_ordered, "functions", "be ridge models and then stages")
         super()._check_loaded()
-        counts, n_classes = [*range(1, len(self.stages_) + 1)], len(self._weighted_classes)
-        require([len(each.weights) for each in self._levels] == counts, "levels", "grow by a stage")
         require(len(self.mislabel_proba_) == len(self.stages_[0].weights), "stages", "fit the rows")
+        require((self._support is None) == (self._shares is None), "shares", "come with a support")
         require(self._stacks or self.final_estimator is None, "final_estimator", "be fitted")
-        if self._stacks:
-            require([each.n_stages for each in self._stacks] == counts, "stacks", "grow by a stage")
-            for each in self._stacks:
-                self._check_nested(
-                    each.classifier, each.n_stages * (n_classes if n_classes > 2 else 1)
-                )
+        n_classes = len(self._weighted_classes)
+        for count, stack in enumerate(self._stacks or [], len(ridges) + 1):
+            require(stack.n_outputs == count, "stacks", "grow by a stage")
+            self._check_nested(stack.classifier, count * (n_classes if n_classes > 2 else 1))
             for name in filter(self._offers, ("decision_function", "predict_proba")):
-                require(hasattr(self._stacks[-1].classifier, name), "stacks", f"offer {name}")
-        self._blend = self._models.blend(self._levels[-1].weights)
+                require(hasattr(stack.classifier, name), "stacks", f"offer {name}")
+
+    # Predicting
+
+    def _fitted_stages(self) -> Stages:
+        return cast(Stages, self._ensemble.functions[-1])
 
     def _offers(self, method: str) -> bool:
         return self.final_estimator is None or hasattr(self.final_estimator, method)
 
-    def _logits(self, queries: Features) -> Matrix:
-        scores = self._scores(self._blend, queries)[0]
-        with np.errstate(under="ignore"):
-            return self._temperature * (scores + self._levels[-1].bias[:, None])
+    def _outputs(self, X: Any) -> Matrix:
+        outputs = self._ensemble.outputs
+        return self._in_parts(X, lambda rows, _, team: outputs(rows, team).swapaxes(0, 1)).swapaxes(
+            0, 1
+        )
 
-    def _fair_scores(
-        self, training: Training, splits: list[Split], held_out: list[Matrix]
-    ) -> Matrix:
-        """Return the stages' scores of the sample: from the run that left a row out, if any did."""
-        X, index, _, _, classes = training.sample
-        scores = np.empty((len(self.stages_), len(classes), len(index)))
-        seen = np.ones(len(index), dtype=bool)
-        for split, part in zip(splits, held_out, strict=True):
-            scores[:, :, split.held], seen[split.held] = part, False
-        if seen.any():
-            scores[:, :, seen] = rough_scores(self._models, X[index[seen]], training.team)
-        return scores
+    def _stacked(self, method: str, X: Any) -> Any:
+        return cast(list[Stack], self._stacks)[-1].call(method, self._outputs(X))
+
+    def _logits(self, X: Any) -> Matrix:
+        def logits(rows: Any, features: Features, team: Team) -> Matrix:
+            scores = self._ensemble(rows, team) + self._calibration.offsets
+            return self._calibrated(scores, features, team)
+
+        return self._in_parts(X, logits)
+
+    def _calibrated(self, scores: Matrix, features: Features, team: Team) -> Matrix:
+        logits = self._calibration.slope * scores
+        if self._support is None or self._shares is None:
+            return logits
+        return self._support.faded(logits, self._shares, features, team)

@@ -6,9 +6,17 @@ import numpy as np
 
 from splkit._estimator import parameters
 from splkit._estimator.base import clone
+from splkit._estimator.inputs import as_weights, library
+from splkit._estimator.labels import UNLABELLED, as_labels
 from splkit._estimator.messages import brief
-from splkit._typing import Labels
+from splkit._typing import Indexes, Labels, Vector
+from splkit.data.groups import group_codes
+from splkit.data.labels import encode_partial, weighted_codes
+from splkit.ensemble.audit import audit
+from splkit.members.outside import OutsideScores, outside_scores
 from splkit.self_paced.espl import ESPLClassifier
+
+_LEAST_WORTH_CHECKING = 0.35
 
 
 def find_label_issues(
@@ -16,36 +24,92 @@ def find_label_issues(
     y: Any,
     sample_weight: Any = None,
     *,
-    threshold: float = 0.5,
+    threshold: float | None = None,
+    groups: Any = None,
+    pred_probs: Any = None,
+    unlabeled: Any = ...,
     classifier: ESPLClassifier | None = None,
 ) -> dict[str, Labels]:
     """Return the suspect rows, worst first, as columns that ``pandas.DataFrame`` accepts.
 
     Parameters
     ----------
-    X, y, sample_weight
-        The rows, their labels and their weights.
-    threshold : float from 0 to 1
-        The least chance of being wrong for which a row is listed. 0 ranks every row.
-    classifier : ESPLClassifier or None
+    X : data frame, array, sparse matrix or None
+        The rows. None judges by ``pred_probs`` alone.
+    y, sample_weight, groups
+        As for ``ESPLClassifier.fit``. A row with no label is never listed.
+    threshold : float from 0 to 1 or None, default None
+        The least chance of being wrong for which a row is listed. 0 ranks every row. None picks
+        the list with the best expected F1, of the rows whose chance is at least 0.35.
+    pred_probs : array or data frame of shape (n_samples, n_classes) or None, default None
+        Your own model's out-of-sample probabilities, with the classes in sorted order or as the
+        columns' names. They count as one more member of the ensemble.
+    unlabeled : object, optional
+        A label that marks a row as having none, as None, NaN and NA always do. If the labels are
+        -1, 0, 1 and so on, pass -1 if that marks such rows, or None if it is a class.
+    classifier : ESPLClassifier or None, default None
         A copy of this is fitted, in place of the default.
 
     Returns
     -------
     dict of arrays
         ``row`` (the position in ``X``), ``given_label``, ``suggested_label`` and ``probability``.
+        For a pandas frame there is also its ``index``.
     """
-    threshold = parameters.number("threshold", threshold, 0, 1)
+    if threshold is not None:
+        threshold = parameters.number("threshold", threshold, 0, 1)
     if not isinstance(classifier, ESPLClassifier | None):
         raise TypeError(
             f"classifier must be an ESPLClassifier, such as ESPLClassifier({brief(classifier)})."
         )
-    model = ESPLClassifier() if classifier is None else clone(classifier)
-    proba = model.fit(X, y, sample_weight).mislabel_proba_
-    rows = np.argsort(-proba, kind="stable")[: np.count_nonzero(proba >= threshold)]
-    return {
-        "row": rows,
-        "given_label": np.ravel(y)[rows],
-        "suggested_label": model.suggested_labels_[rows],
+    model, labels = ESPLClassifier() if classifier is None else clone(classifier), as_labels(y)
+    if unlabeled is not ...:
+        model.unlabeled = unlabeled
+    classes, codes = encode_partial(labels, model.unlabeled)
+    if unlabeled is ... and classes.dtype.kind in "if" and classes[:2].tolist() == [-1, 0]:
+        raise ValueError(
+            "y holds -1 beside 0, so -1 may be a class or may mark rows that have no label. Pass "
+            "unlabeled=-1 if it marks them, or unlabeled=None if it is a class."
+        )
+    labelled = codes != UNLABELLED
+    outside = None if pred_probs is None else outside_scores(pred_probs, classes, labelled)
+
+    if X is not None:
+        model._fit(X, labels, sample_weight, groups, outside)
+        proba, suggested = model.mislabel_proba_, model.suggested_labels_
+    elif outside is None or classifier is not None:
+        raise ValueError("X is None, so pass pred_probs to judge the labels by, and no classifier.")
+    else:
+        weights = as_weights(sample_weight, len(codes)) * labelled
+        proba, suggested = _judge_alone(outside, classes, codes, weights, groups)
+
+    rows = np.flatnonzero(labelled)[np.argsort(-proba[labelled], kind="stable")]
+    rows = rows[: _count_listed(proba[rows], threshold)]
+    indexed = y if X is None else X
+    index = {"index": indexed.index.to_numpy()[rows]} if library(indexed) == "pandas" else {}
+    return {"row": rows, **index} | {
+        "given_label": classes[codes[rows]],
+        "suggested_label": suggested[rows],
         "probability": proba[rows],
     }
+
+
+def _judge_alone(
+    outside: OutsideScores, classes: Labels, codes: Indexes, weights: Vector, groups: Any
+) -> tuple[Vector, Labels]:
+    """Return each row's chance of being wrong and its suggested label, by outside scores alone."""
+    present, codes = weighted_codes(classes, codes, weights)
+    rows = np.arange(len(codes))
+    groups = rows if groups is None else group_codes(groups, len(rows))
+    places = np.where(weights > 0, rows, -1)
+    with np.errstate(under="ignore"):
+        found = audit(outside.scores[:, :, present], outside.usual, codes, weights, places, groups)
+    return found.mislabel_proba, classes[present[found.suggested]]
+
+
+def _count_listed(ranked: Vector, threshold: float | None) -> int:
+    """Return how many rows to list, given their chances of being wrong in falling order."""
+    if threshold is not None:
+        return int(np.count_nonzero(ranked >= threshold))
+    found = np.append(0, np.cumsum(ranked[ranked >= _LEAST_WORTH_CHECKING]))
+    return int(np.argmax(found / (np.arange(len(found)) + (ranked.sum() or 1))))

@@ -10,8 +10,8 @@ import numpy as np
 
 from splkit._estimator.inputs import as_floats
 from splkit._typing import Indexes, Vector
-from splkit.self_paced.learner import Run
-from splkit.self_paced.sample import Sample
+from splkit.data.labels import Votes
+from splkit.members.stages import Run
 
 PACES = ("shared", "per_class")
 
@@ -48,24 +48,24 @@ class Pace:
     """The paper's pace: an age for each class, from the last stage's losses alone."""
     balance: float
 
-    def stages(self, run: Run, sample: Sample) -> Iterator[Stage]:
+    def stages(self, run: Run, votes: Votes) -> Iterator[Stage]:
         """Fit each stage in turn, and yield it."""
         history: list[Vector] = []
-        stage = _unpaced(sample)
+        stage = _unpaced(votes)
         for share in [None, *np.linspace(1, _FIRST_SHARE, self.n_stages)[::-1]]:
             if share is not None:
                 # Averaging over the stages keeps one stage's mistakes from confirming themselves.
                 margins = history[-1] if self.per_class else np.mean(history, axis=0)
-                stage = self._next(np.maximum(1 - margins, 0), share, sample)
-            history.append(run.fit(self.balanced(sample, sample.mass * stage.weights)))
+                stage = self._next(np.maximum(1 - margins, 0), share, votes)
+            history.append(run.fit(self.balanced(votes, votes.weights * stage.weights)))
             yield stage
 
-    def _next(self, losses: Vector, share: float, sample: Sample) -> Stage:
-        stage = _unpaced(sample)
-        bounds = np.searchsorted(sample.codes, np.arange(len(sample.classes) + 1))
+    def _next(self, losses: Vector, share: float, votes: Votes) -> Stage:
+        stage = _unpaced(votes)
+        bounds = np.searchsorted(votes.codes, np.arange(votes.n_classes + 1))
         classes = [slice(*ends) for ends in pairwise(bounds) if ends[0] < ends[1]]
         for rows in classes if self.per_class else [slice(None)]:
-            mass, codes = sample.mass[rows], sample.codes[rows]
+            mass, codes = votes.weights[rows], votes.codes[rows]
             least = _NO_LOSS if self.per_class else _LEAST_SHARED_AGE
             age = max(_quantile(losses[rows], mass, share), least)
             regularizer = self.regularizer
@@ -77,31 +77,31 @@ class Pace:
         stage.weights[losses <= _NO_LOSS] = 1
 
         # A hard class must not vanish: its easiest rows stay in.
-        fewest = _RESCUED * share * sample.totals(sample.mass)
-        kept = sample.totals(sample.mass * stage.weights) >= fewest
+        fewest = _RESCUED * share * votes.totals(votes.weights)
+        kept = votes.totals(votes.weights * stage.weights) >= fewest
         for rows in classes:
-            if not kept[sample.codes[rows.start]]:
+            if not kept[votes.codes[rows.start]]:
                 easiest = losses[rows] <= _quantile(
-                    losses[rows], sample.mass[rows], _RESCUED * share
+                    losses[rows], votes.weights[rows], _RESCUED * share
                 )
                 stage.weights[rows][easiest] = 1
         return stage
 
-    def balanced(self, sample: Sample, weights: Vector) -> Vector:
+    def balanced(self, votes: Votes, weights: Vector) -> Vector:
         """Divide weights by a power of their class's size, keeping their sum.
 
         Flips even out the class sizes, and under many flips a heavy minority would outvote the
         majority everywhere. So the more even the sizes, the smaller the power.
         """
-        sizes = sample.totals(weights)
+        sizes = votes.totals(weights)
         power = self.balance * (1 - sizes.min() / sizes.mean())
-        tilted = weights * sizes[sample.codes] ** -power
+        tilted = weights * sizes[votes.codes] ** -power
         return tilted * (weights.sum() / tilted.sum())
 
 
-def _unpaced(sample: Sample) -> Stage:
-    ages = np.full(len(sample.classes), np.inf)
-    return Stage(ages, np.full(len(ages), np.nan), np.ones(len(sample.mass)))
+def _unpaced(votes: Votes) -> Stage:
+    ages = np.full(votes.n_classes, np.inf)
+    return Stage(ages, np.full(len(ages), np.nan), np.ones(len(votes.weights)))
 
 
 def _quantile(values: Vector, mass: Vector, share: float) -> float:

@@ -1,14 +1,14 @@
 """Self-paced learning: the last stage of one run."""
 
 from collections.abc import Iterator
-from typing import Any
-
-import numpy as np
+from typing import Annotated, Any
 
 from splkit._estimator import parameters
-from splkit._estimator.stored import stored
+from splkit._estimator.stored import Given, stored
 from splkit._typing import Labels, Matrix
+from splkit.members.stages import Stages
 from splkit.self_paced.base import SelfPaced
+from splkit.self_paced.member import PacedMember
 
 
 @stored("SPLClassifier")
@@ -19,6 +19,8 @@ class SPLClassifier(SelfPaced):
     documents the parameters and the attributes ``stages_``, ``C_`` and ``gamma_``.
     Here ``balance`` acts only through class weights.
     """
+
+    _run: Annotated[Stages, Given(n_classes="n_weighted")]
 
     def __init__(
         self,
@@ -31,6 +33,7 @@ class SPLClassifier(SelfPaced):
         scaling: str | None = "robust",
         n_stages: int = 5,
         pace: str = "shared",
+        unlabeled: Any = None,
         random_state: Any = None,
         verbose: bool = False,
         n_jobs: int | None = None,
@@ -43,34 +46,44 @@ class SPLClassifier(SelfPaced):
         self.scaling = scaling
         self.n_stages = n_stages
         self.pace = pace
+        self.unlabeled = unlabeled
         self.random_state = random_state
         self.verbose = verbose
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "SPLClassifier":
-        """Fit to rows ``X`` and labels ``y``, some of which may be wrong."""
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None
+    ) -> "SPLClassifier":
+        """Fit to rows ``X`` and labels ``y``. The arguments are those of ``ESPLClassifier.fit``."""
         pace = self._schedule(parameters.number("balance", self.balance, 0, 1))
         with self._fitting() as team:
-            training = self._prepare(X, y, sample_weight, team)
-            self._keep(self._run(self._learner(training, pace), pace, training))
-            self._last = self._models.blend(np.eye(len(self.stages_))[-1])
+            training = self._prepare(X, y, sample_weight, groups, team)
+            member = PacedMember(self._learner(training, pace, team), pace, [], self._report)
+            member.run_all(training.targets)
+            self._record(member, training)
+            self._run = member.run.stages()
+            self._last = self._run.last()
         return self
 
     def decision_function(self, X: Any) -> Matrix:
         """Return a score for each class; or, with two classes, one that favours ``classes_[1]``."""
-        queries = self._new_features(X)
-        return self._decisions(self._scores(self._last, queries)[0])
+        return self._decisions(self._scores(X))
 
     def predict(self, X: Any) -> Labels:
         """Return the class of each row of ``X``."""
-        queries = self._new_features(X)
-        return self._predict(self._last, queries)
+        return self._labels(self._scores(X).argmax(axis=1))
 
     def staged_predict(self, X: Any) -> Iterator[Labels]:
         """Yield each stage's own predictions. The last are those of ``predict``."""
-        queries = self._new_features(X)
-        return (self._labels(stage.argmax(axis=0)) for stage in self._scores(self._models, queries))
+        codes = self._in_parts(X, lambda rows, _, team: self._run(rows, team).argmax(axis=2).T)
+        return map(self._labels, codes.T)
+
+    def _fitted_stages(self) -> Stages:
+        return self._run
+
+    def _scores(self, X: Any) -> Matrix:
+        return self._in_parts(X, lambda rows, _, team: self._last(rows, team)[0])
 
     def _check_loaded(self) -> None:
         super()._check_loaded()
-        self._last = self._models.blend(np.append(np.zeros(len(self.stages_) - 1), 1))
+        self._last = self._run.last()

@@ -7,9 +7,9 @@ import numpy as np
 
 from splkit._estimator.base import Classifier, clone
 from splkit._estimator.stored import Via, stored
-from splkit._typing import Matrix
-from splkit.self_paced.other_learner import shuffled, takes_weights
-from splkit.self_paced.sample import Sample
+from splkit._typing import Labels, Matrix
+from splkit.data.labels import Votes
+from splkit.members.estimator import shuffled, weights_keyword
 
 STACK_METHODS = ("scores", "labels")
 _MOST_REPEATS = 10_000_000
@@ -18,32 +18,36 @@ _MOST_REPEATS = 10_000_000
 @stored("stack")
 @dataclass(frozen=True)
 class Stack:
-    """A fitted classifier over the outputs of the first few stages."""
+    """A fitted classifier over the first few outputs of an ensemble's members."""
 
     classifier: Annotated[Any, Via(Classifier)]
-    n_stages: int
+    n_outputs: int
     method: Annotated[str, Via(Literal["scores", "labels"])]
 
-    def call(self, name: str, scores: Matrix) -> Any:
-        """Call one of the classifier's methods on the stages' scores of some rows."""
-        return getattr(self.classifier, name)(_features(scores[: self.n_stages], self.method))
+    def call(self, name: str, outputs: Matrix) -> Any:
+        """Call one of the classifier's methods on the members' scores of some rows."""
+        return getattr(self.classifier, name)(_features(outputs[: self.n_outputs], self.method))
 
 
-def fit_stacks(estimator: Any, method: str, scores: Matrix, sample: Sample) -> list[Stack]:
-    """Fit a copy of an estimator to the first stage, to the first two, and so on."""
-    name, rows = type(estimator).__name__, shuffled(len(sample.mass))
-    options = {"sample_weight": sample.mass[rows]}
-    if not takes_weights(estimator):
-        if (sample.mass % 1).any() or sample.mass.sum() > _MOST_REPEATS + len(rows):
-            raise TypeError(
-                f"{name}.fit has no sample_weight, so rows are repeated. Weights must be whole "
-                f"numbers that add at most {_MOST_REPEATS:,} rows."
-            )
-        rows, options = np.repeat(rows, sample.mass[rows].astype(np.int64)), {}
-    scores, labels = scores[:, :, rows], sample.classes[sample.codes[rows]]
-    stacks = [Stack(clone(estimator), count + 1, method) for count in range(len(scores))]
+def fit_stacks(
+    estimator: Any, method: str, outputs: Matrix, n_stages: int, votes: Votes, classes: Labels
+) -> list[Stack]:
+    """Fit a copy of an estimator for each stage. The stages are the last of the ``outputs``."""
+    name, order, weights = type(estimator).__name__, shuffled(len(votes.rows)), votes.weights
+    if keyword := weights_keyword(estimator):
+        options = {keyword: weights[order]}
+    elif (weights % 1).any() or weights.sum() > _MOST_REPEATS + len(order):
+        raise TypeError(
+            f"{name}.fit has no sample_weight, so rows are repeated. Weights must be whole "
+            f"numbers that add at most {_MOST_REPEATS:,} rows."
+        )
+    else:
+        order, options = np.repeat(order, weights[order].astype(np.int64)), {}
+    outputs, labels = outputs[:, votes.rows[order]], classes[votes.codes[order]]
+    counts = range(len(outputs) - n_stages + 1, len(outputs) + 1)
+    stacks = [Stack(clone(estimator), count, method) for count in counts]
     for stack in stacks:
-        stack.classifier.fit(_features(scores[: stack.n_stages], method), labels, **options)
+        stack.classifier.fit(_features(outputs[: stack.n_outputs], method), labels, **options)
         if not hasattr(stack.classifier, "classes_"):
             raise TypeError(
                 f"final_estimator must be a classifier, but a fitted {name} has no classes_."
@@ -51,9 +55,9 @@ def fit_stacks(estimator: Any, method: str, scores: Matrix, sample: Sample) -> l
     return stacks
 
 
-def _features(scores: Matrix, method: str) -> Matrix:
-    """Return a column for each stage and class; or, with two classes, for each stage."""
-    if method == "labels":
-        scores = 1.0 * (scores.argmax(axis=1, keepdims=True) == np.arange(scores.shape[1])[:, None])
-    columns = scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else np.concatenate(list(scores))
-    return np.ascontiguousarray(columns.T)
+def _features(outputs: Matrix, method: str) -> Matrix:
+    """Return a column for each output and class; or, with two classes, for each output."""
+    n_classes = outputs.shape[2]
+    scores = np.eye(n_classes)[outputs.argmax(axis=2)] if method == "labels" else outputs
+    columns = (scores[..., 1] - scores[..., 0]).T if n_classes == 2 else np.hstack(list(scores))
+    return np.ascontiguousarray(columns)

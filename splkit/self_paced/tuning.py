@@ -7,12 +7,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from splkit._estimator.sparse import Features
+from splkit._jit.threads import Team
 from splkit._jit.tiles import RBF, Kernel
 from splkit._typing import Vector
-from splkit.self_paced.held_out import Training
-from splkit.self_paced.learner import margins
+from splkit.members.base import Targets
+from splkit.members.stages import margins
+from splkit.members.svm import SvmLearner
+from splkit.self_paced.member import held_out_scores, together
 from splkit.self_paced.pace import Pace
-from splkit.self_paced.svm_learner import SvmLearner
 from splkit.svm.gram import Gram
 from splkit.svm.settings import scale_gamma
 from splkit.svm.solver import Solver
@@ -31,48 +34,55 @@ _TOL = 0.05  # Stages are averaged, so each may be rough.
 
 
 def tuned_svm(
-    training: Training,
+    X: Features,
+    targets: Targets,
     pace: Pace,
     C: float | None,
     gamma: float | None,
+    random: np.random.Generator,
     report: Callable[[str], None],
+    team: Team,
 ) -> SvmLearner:
     """Return the RBF SVM whose first stage does best on held-out rows. Given settings stay."""
-    (X, index, codes, mass, classes), team = training.sample, training.team
-    first_gamma = gamma or _FIRST_GAMMA * scale_gamma(X, index, mass)
+    votes = targets.votes()
+    first_gamma = gamma or _FIRST_GAMMA * scale_gamma(X, targets.rows, targets.weights)
 
     @functools.lru_cache(2)
     def solver(steps: int) -> Solver:
-        gram = Gram(X, index, Kernel(RBF, first_gamma * _STEP**steps))
+        gram = Gram(X, targets.rows, Kernel(RBF, first_gamma * _STEP**steps))
         gram.tabulate(team)
         return Solver(gram, team, _TOL, certified=False)
 
     def learner(point: Point) -> SvmLearner:
-        price = C or _FIRST_C * _STEP ** point[1] / mass.mean()
-        return SvmLearner(solver(point[0]), np.full(len(classes), price))
+        cost = C or _FIRST_C * _STEP ** point[1] / votes.weights.mean()
+        return SvmLearner(X, solver(point[0]), np.full(votes.n_classes, cost))
 
-    moves = [move for move, given in (((1, 0), gamma), ((0, 1), C)) if given is None]
-    if not (splits := training.splits(_FOLDS) if moves else []):
+    if not (moves := [move for move, given in (((1, 0), gamma), ((0, 1), C)) if given is None]):
         return learner((0, 0))
-    enough = _ENOUGH_HELD_OUT / min(len(classes) - 1, 2)  # More classes make a row say more.
-    splits = splits[: math.ceil(enough / len(splits[0].held))]
-    held, unpaced = np.concatenate([split.held for split in splits]), replace(pace, n_stages=0)
+    folds, unpaced = targets.folds(_FOLDS, random), replace(pace, n_stages=0)
+    enough = _ENOUGH_HELD_OUT / min(votes.n_classes - 1, 2)  # More classes make a row say more.
+    folds = folds[: math.ceil(enough / np.count_nonzero(folds[0]))]
+    places = np.full(len(X), -1)
+    held = np.concatenate([targets.rows[fold] for fold in folds])
+    places[held] = np.arange(len(held))
+    tried = votes.take(is_tried := places[votes.rows] >= 0)
 
     def margins_at(points: list[Point]) -> list[Vector]:
         learners = [learner(point) for point in points]
         for each in learners:
             report(f"trying {each}")
         jobs = [
-            functools.partial(split.scores, each, unpaced, team)
+            functools.partial(held_out_scores, each, unpaced, targets, fold, team)
             for each in learners
-            for split in splits
+            for fold in folds
         ]
-        scores = np.concatenate(training.together(learners[0], jobs), axis=2)[0]
-        return [margins(each, codes[held]) for each in np.hsplit(scores, len(points))]
+        scores = np.concatenate(together(learners[0], jobs, targets, team), axis=1)[0]
+        parts = np.split(scores, len(points))
+        return [margins(each[places[tried.rows]], tried.codes) for each in parts]
 
-    weights = pace.balanced(training.sample, mass)[held]
+    weights = pace.balanced(votes, votes.weights)[is_tried]
     weights /= weights.mean()
-    guessing = 1 - np.bincount(codes[held], weights).max() / len(held)
+    guessing = 1 - tried.totals(weights).max() / len(weights)
     return learner(_climb(margins_at, weights, moves, guessing))
 
 

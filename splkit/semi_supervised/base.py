@@ -7,7 +7,7 @@ import numpy as np
 from splkit._estimator import parameters
 from splkit._estimator.base import clone
 from splkit._estimator.inputs import as_weights, require_dense
-from splkit._estimator.labels import UNLABELLED, as_labels, require_comparable
+from splkit._estimator.labels import UNLABELLED, as_labels, check_class_count, require_comparable
 from splkit._estimator.numerics import batches, softmax
 from splkit._estimator.stored import (
     SHARE,
@@ -23,6 +23,7 @@ from splkit._jit.graphs import Graph
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Labels, Mask, Matrix, Vector
 from splkit.data.base import TableClassifier
+from splkit.data.labels import Votes, as_prior, encode_partial, is_labelled
 from splkit.ensemble.calibration import Calibration, calibrate
 from splkit.ensemble.weights import (
     Ensemble,
@@ -36,12 +37,12 @@ from splkit.geometry.distinct import distinct_rows
 from splkit.graph.neighbors import NeighborGraph, TrainingRows, as_graph
 from splkit.members.base import Fit, Member, Targets
 from splkit.semi_supervised import limits
-from splkit.semi_supervised.partial_labels import as_prior, encode_partial, is_labelled
 
 Self = TypeVar("Self", bound="ManifoldClassifier")
 
 _CELLS_PER_ROW = 256  # For its neighbours, its scaled points and its scores.
 _FREE_PARAMETERS = {"class_prior", "unlabeled", "out_of_sample", "verbose", "n_jobs"}
+_BYTES_PER_SCORE = 56  # A fit holds about seven matrices of rows by classes.
 _NEARLY_ALL = 0.9
 _MOST_GRAPHS = 8  # In a file. Each may cost a copy of the rows.
 _LEAST_SPAN = 1e-145
@@ -90,7 +91,7 @@ class ManifoldClassifier(TableClassifier):
         self._check_parameters()
         with self._fitting() as team:
             features = require_dense(self._fit_features(X))
-            classes, codes = encode_partial(as_labels(y, len(features)), self.unlabeled)
+            classes, codes = self._encode(y, len(features))
             prior = self._given_prior(classes)
             self._join_rows(features, graph, team)
             self._fitted_settings = self._settings()
@@ -107,7 +108,7 @@ class ManifoldClassifier(TableClassifier):
         fitted = dict(vars(self))
         with self._fitting() as team:
             vars(self).update(fitted)
-            classes, codes = encode_partial(as_labels(y, len(self._codes)), self.unlabeled)
+            classes, codes = self._encode(y, len(self._codes))
             self._learn(classes, codes, self._given_prior(classes), team)
         return self
 
@@ -177,6 +178,11 @@ class ManifoldClassifier(TableClassifier):
         if changed := sorted(dict(self._settings().items() - self._fitted_settings.items())):
             raise ValueError(f"{' and '.join(changed)} changed since the fit. Call fit again.")
 
+    def _encode(self, y: Any, n_rows: int) -> tuple[Labels, Indexes]:
+        classes, codes = encode_partial(as_labels(y, n_rows), self.unlabeled)
+        check_class_count(len(classes), n_rows, _BYTES_PER_SCORE * len(classes) * n_rows)
+        return classes, codes
+
     def _given_prior(self, classes: Labels) -> Vector | None:
         return None if self.class_prior is None else as_prior(self.class_prior, classes)
 
@@ -202,7 +208,10 @@ class ManifoldClassifier(TableClassifier):
         if self._members is None:
             self._report("factorising the penalties")
             self._members = self._prepare_members(team)
-        targets, graph = Targets.of(self._places, codes, len(classes)), self._graphs[0]
+        targets, graph = (
+            Targets.of(Votes.pooled(self._places, codes, len(classes))),
+            self._graphs[0],
+        )
         self._report(f"solving for {len(targets.rows):,} labelled rows")
         fits = fit_members(self._members, targets, team)
         mean = average(fits, ensemble_weights(fits, targets))

@@ -12,6 +12,7 @@ from splkit._jit.search import Neighbors
 from splkit._jit.threads import Team
 from splkit._typing import Matrix, Vector
 from splkit.data.scaling import METRICS, learnt_scalers, metric_scaler
+from splkit.ensemble.weights import weighted_sum
 from splkit.geometry.density import RULES
 from splkit.graph.neighbors import NeighborGraph, NeighborLists, TrainingRows, first
 from splkit.members.base import Member
@@ -202,4 +203,6 @@ class MKDPDClassifier(ManifoldClassifier):
 
     def _semilearn(self, X: Matrix, team: Team) -> Matrix:
         method, functions = self._method, self._ensemble.functions
-        return self._ensemble.mean([method.semilearn(each, X, team) for each in functions])
+        return weighted_sum(
+            self._ensemble.weights, [method.semilearn(each, X, team) for each in functions]
+        )

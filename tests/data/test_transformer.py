@@ -104,7 +104,7 @@ def test_plain_numbers_pass_through_without_a_copy():
     X = np.c_[np.random.default_rng(0).normal(size=(20, 600)), np.ones(20)]
     transformer = Transformer.fit(X)
     assert transformer(X) is X
-    assert Transformer.identity(601)(X) is X
+    assert Transformer(601)(X) is X
     assert transformer.encoders is transformer.sources is transformer.indicators is None
 
 
@@ -136,7 +136,7 @@ def test_a_structured_array_has_named_columns():
 
 def test_the_identity_refuses_a_gap_that_it_cannot_fill():
     with pytest.raises(ValueError, match="gap in column 'b'"):
-        Transformer.identity(2, ["a", "b"])({"b": None, "a": 1})
+        Transformer(2, ["a", "b"])({"b": None, "a": 1})
 
 
 def test_sparse_input_stays_sparse_if_it_is_wide():

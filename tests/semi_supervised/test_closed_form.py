@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 
 from splkit._estimator.numerics import softmax
 from splkit._jit.threads import Team
+from splkit.data.labels import Votes
 from splkit.data.scaling import Scaler
 from splkit.geometry import gram_matrix
 from splkit.graph.neighbors import NeighborLists, TrainingRows, binary_graph
@@ -116,7 +117,7 @@ def test_the_bending_model_equals_least_squares(width, ridge, smoothing, problem
 def test_the_default_is_its_members_mean_under_the_stated_weights(problem, scale):
     X, y = problem
     model, team = MKDPDClassifier(scale=scale).fit(X, y), Team()
-    targets = Targets.of(model._places, y, len(model.classes_))
+    targets = Targets.of(Votes.pooled(model._places, y, len(model.classes_)))
     fits = [member.fit(targets, team) for member in model._members]
     for fit in fits:
         assert_allclose(fit.function(model._rows.values, team), fit.scores, atol=1e-12)
@@ -141,7 +142,7 @@ def test_the_defaults_first_member_equals_least_squares_on_the_scaled_rows(probl
 
 
 def scores_of(member, y):
-    return member.fit(Targets.of(np.arange(len(y)), y, y.max() + 1), Team()).scores
+    return member.fit(Targets.of(Votes.pooled(np.arange(len(y)), y, y.max() + 1)), Team()).scores
 
 
 @some

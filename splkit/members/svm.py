@@ -1,4 +1,4 @@
-"""splkit's SVM as the base learner: stages share their duals, and blend into one expansion."""
+"""splkit's SVM as a base learner: its stages share their duals, and one pass over the kernel."""
 
 import math
 from collections.abc import Callable
@@ -10,14 +10,13 @@ import numpy as np
 
 from splkit._estimator.numerics import batches
 from splkit._estimator.sparse import Features
-from splkit._estimator.stored import Below, Shape, Via, require, stored
+from splkit._estimator.stored import Below, Shape, require, stored
 from splkit._jit.threads import Team
 from splkit._jit.tiles import LINEAR, Kernel
 from splkit._typing import Indexes, Matrix, Vector
+from splkit.data.labels import Votes
 from splkit.geometry.expansion import BY_NAME, Expansion
-from splkit.self_paced.held_out import Training
-from splkit.self_paced.learner import Models
-from splkit.self_paced.sample import Sample
+from splkit.members.stages import Stages
 from splkit.svm.decisions import narrowest_wins, pair_expansion
 from splkit.svm.diagnosis import explain
 from splkit.svm.pairs import PairSolver, Problem, Solution
@@ -27,6 +26,7 @@ from splkit.svm.svc import SVC
 
 _DECISIONS_AT_ONCE = 2**20
 _BREADTH = 2.0
+_ROUGHEST = 1.0  # The bound on float32's error is a worst case: true errors are far smaller.
 
 
 def is_native(estimator: Any) -> bool:
@@ -38,37 +38,40 @@ def is_native(estimator: Any) -> bool:
 class SvmLearner:
     """A solver, whose Gram matrix serves every stage, fold and pair of classes."""
 
+    X: Features
     solver: Solver
-    prices: Vector
-    """Each class's ``C``."""
+    class_C: Vector
     releases_gil: ClassVar[bool] = True
 
     @classmethod
-    def like(cls, svc: SVC, training: Training) -> "SvmLearner":
+    def like(
+        cls, svc: SVC, X: Features, votes: Votes, class_weight: Vector, team: Team
+    ) -> "SvmLearner":
         """Return the learner with an SVC's settings, its ``gamma`` resolved once for all stages."""
-        sample = training.sample
-        solver = make_solver(svc, sample.X, sample.index, sample.mass, training.team)
-        return cls(solver, resolve_cost(svc.C) * training.class_weight)
+        solver = make_solver(svc, X, votes.rows, votes.weights, team)
+        return cls(X, solver, resolve_cost(svc.C) * class_weight)
 
-    def start(self, sample: Sample) -> "SvmRun":
-        return SvmRun(self, sample)
+    def start(self, votes: Votes) -> "SvmRun":
+        return SvmRun(self, votes)
+
+    def scores(self, stages: "SvmStages", rows: Indexes, team: Team) -> Matrix:
+        return stages(self.X[rows], team, exact=False)
 
     def __str__(self) -> str:
-        return f"C = {self.prices[0]:g}, gamma = {self.solver.gram.kernel.gamma:.3g}"
+        return f"C = {self.class_C[0]:g}, gamma = {self.solver.gram.kernel.gamma:.3g}"
 
 
 class SvmRun:
     """Each stage starts from the last one's solution, and its margins come from the solver."""
 
-    def __init__(self, learner: SvmLearner, sample: Sample) -> None:
-        self._learner, self._sample = learner, sample
-        self._prices = learner.prices[sample.codes]
-        self._problem = Problem(sample.index, sample.totals(), self._prices * sample.mass)
+    def __init__(self, learner: SvmLearner, votes: Votes) -> None:
+        self._learner, self._votes, self._C = learner, votes, learner.class_C[votes.codes]
+        self._problem = Problem(votes.rows, votes.totals(), self._C * votes.weights)
         self._pairs = PairSolver(learner.solver, self._problem)
         self._solutions: list[Solution] = []
 
     def fit(self, weights: Vector) -> Vector:
-        solution, margins = self._pairs.resolve(weights * self._prices)
+        solution, margins = self._pairs.resolve(weights * self._C)
         self._solutions.append(solution)
         return margins.min(axis=0)
 
@@ -77,29 +80,22 @@ class SvmRun:
         solver, worst = self._learner.solver, max(self._solutions, key=lambda each: each.gaps.max())
         if worst.gaps.max() <= solver.tol:
             return None
-        return explain(solver, self._problem, worst, self._sample.X, name)
+        return explain(solver, self._problem, worst, self._learner.X, name)
 
-    def models(self) -> "SvmModels":
+    def stages(self) -> "SvmStages":
         coefficients = np.array([solution.coefficients for solution in self._solutions])
         intercepts = np.array([solution.intercepts for solution in self._solutions])
-        used, sample, gram = coefficients.any(axis=(0, 1)), self._sample, self._learner.solver.gram
-        centres, sizes = sample.X[sample.index[used]], sample.take(used).totals()
-        return SvmModels(
-            gram.kernel, centres, sizes, coefficients[:, :, used], intercepts, gram.origin
+        used, gram = np.flatnonzero(coefficients.any(axis=(0, 1))), self._learner.solver.gram
+        support = self._votes.take(used)
+        centres, coefficients = self._learner.X[support.rows], coefficients.take(used, axis=2)
+        return SvmStages(
+            gram.kernel, centres, support.totals(), coefficients, intercepts, gram.origin
         )
-
-
-# This is their order in a fitted model's memory, on which the last bit of a blend depends.
-_CENTRES_FIRST = Via(
-    Annotated[Matrix, Shape("n_centres", "n_stages", lambda it: it.n_classes - 1)],
-    lambda coefficients, _: np.moveaxis(coefficients, 2, 0),
-    lambda by_centre, _: np.moveaxis(by_centre, 0, 2),
-)
 
 
 @stored("svm stages")
 @dataclass(frozen=True)
-class SvmModels(Models):
+class SvmStages(Stages):
     """Stages over the same centres, which one kernel pass evaluates together.
 
     A class scores half its narrowest one-vs-one win, or its widest defeat. That saturates for
@@ -110,37 +106,30 @@ class SvmModels(Models):
     centres: Annotated[Features, Shape("n_centres", "n_features")]
     sizes: Annotated[Indexes, Shape("n_classes"), Below(lambda it: it.n_centres + 1)]
     """The number of centres in each class."""
-    coefficients: Annotated[Matrix, _CENTRES_FIRST]
+    coefficients: Annotated[Matrix, Shape("n_stages", lambda it: it.n_classes - 1, "n_centres")]
     """A one-vs-one coefficient matrix for each stage."""
     intercepts: Annotated[Matrix, Shape("n_stages", lambda it: math.comb(it.n_classes, 2))]
     origin: Annotated[Vector | None, Shape("n_features")]
     """Where a linear kernel's intercepts are measured from."""
 
-    def scores(self, X: Features, team: Team) -> Matrix:
-        return self._scores(X, team, exact=True)[0]
-
-    def estimate(self, X: Features, team: Team) -> tuple[Matrix, Vector]:
-        return self._scores(X, team, exact=False)
-
-    def blend(self, weights: Vector) -> "SvmModels":
-        def mix(stages: Matrix) -> Matrix:
-            return np.einsum("s,s...->...", weights, stages[: len(weights)])[None]
-
-        return replace(self, coefficients=mix(self.coefficients), intercepts=mix(self.intercepts))
-
-    def _scores(self, X: Features, team: Team, exact: bool) -> tuple[Matrix, Vector]:
+    def __call__(self, X: Features, team: Team, exact: bool = True) -> Matrix:
         (n_stages, n_pairs), n_classes = self.intercepts.shape, len(self.sizes)
-        scores, errors = np.empty((n_stages, n_classes, len(X))), np.zeros(len(X))
+        scores = np.empty((len(X), n_stages, n_classes))
         breadth = _BREADTH * (n_classes - 2) / (n_classes - 1)
         for part in batches(len(X), self.intercepts.size, _DECISIONS_AT_ONCE):
-            if exact:
+            decisions, errors = (None, None) if exact else self._expansion.estimate(X[part], team)
+            if decisions is None or (errors is not None and not errors.max() < _ROUGHEST):
                 decisions = self._expansion(X[part], team)
-            else:
-                decisions, bound = self._expansion.estimate(X[part], team)
-                errors[part] = 0 if bound is None else bound * (1 + breadth) / 2
             wins = narrowest_wins(decisions.reshape(-1, n_pairs), n_classes, breadth)
-            scores[:, :, part] = wins.reshape(-1, n_stages, n_classes).transpose(1, 2, 0) / 2
-        return scores, errors
+            scores[part] = wins.reshape(-1, n_stages, n_classes) / 2
+        return scores.swapaxes(0, 1)
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.intercepts)
+
+    def last(self) -> "SvmStages":
+        return replace(self, coefficients=self.coefficients[-1:], intercepts=self.intercepts[-1:])
 
     def _check_loaded(self) -> None:
         require(self.sizes.sum() == len(self.centres), "sizes", "count the centres")

@@ -1,17 +1,51 @@
-"""Labels of which some are missing."""
+"""Labels of which some may be missing, and the votes that they become."""
 
 from collections.abc import Sized
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from splkit._estimator.inputs import as_floats
-from splkit._estimator.labels import UNLABELLED, check_class_count, encode, is_missing
+from splkit._estimator.labels import UNLABELLED, encode, is_missing, require_two_classes
 from splkit._estimator.messages import brief
 from splkit._estimator.wrappers import refuse_marker_as_class
 from splkit._typing import Indexes, Labels, Mask, Vector
 
-_BYTES_PER_SCORE = 56  # A fit holds about seven matrices of rows by classes.
+
+class Votes(NamedTuple):
+    """Labels in sparse form: vote ``i`` gives row ``rows[i]`` the class ``codes[i]``.
+
+    A row has at most one vote for each class, and votes are sorted by class and then by row.
+    """
+
+    rows: Indexes
+    codes: Indexes
+    weights: Vector
+    n_classes: int
+
+    @classmethod
+    def pooled(
+        cls, rows: Indexes, codes: Indexes, n_classes: int, weights: Vector | None = None
+    ) -> "Votes":
+        """Add up the labels ``codes`` that were given to ``rows``. In either, -1 is none."""
+        cast, span = (rows >= 0) & (codes >= 0), rows.max() + 1
+        keys, places = np.unique(codes[cast] * span + rows[cast], return_inverse=True)
+        totals = np.bincount(places, None if weights is None else weights[cast])
+        return cls(keys % span, keys // span, totals.astype(np.float64), n_classes)
+
+    def find(self, rows: Indexes, codes: Indexes) -> Indexes:
+        """Return the vote that each label was added to, or -1 where the row is -1."""
+        span = self.rows.max() + 1
+        found = np.searchsorted(self.codes * span + self.rows, codes * span + rows)
+        return np.where(rows < 0, -1, found)
+
+    def take(self, kept: Mask | Indexes) -> "Votes":
+        """Return some of the votes."""
+        return Votes(self.rows[kept], self.codes[kept], self.weights[kept], self.n_classes)
+
+    def totals(self, values: Vector | None = None) -> Any:
+        """Sum a value per vote over each class. By default, count the votes."""
+        return np.bincount(self.codes, values, self.n_classes)
 
 
 def is_labelled(labels: Labels, marker: Any) -> Mask:
@@ -31,7 +65,8 @@ def is_labelled(labels: Labels, marker: Any) -> Mask:
 def encode_partial(labels: Labels, marker: Any) -> tuple[Labels, Indexes]:
     """Return the sorted classes, and each row's place in them or ``UNLABELLED``."""
     labelled = is_labelled(labels, marker)
-    refuse_marker_as_class(marker)
+    if marker is not None:
+        refuse_marker_as_class(marker)
     known = labels[labelled]
     if (known == known[0]).all() and (~labelled & ~is_missing(labels)).any():
         raise ValueError(
@@ -41,8 +76,15 @@ def encode_partial(labels: Labels, marker: Any) -> tuple[Labels, Indexes]:
         )
     codes = np.full(len(labels), UNLABELLED)
     classes, codes[labelled] = encode(known)
-    check_class_count(len(classes), len(codes), _BYTES_PER_SCORE * len(classes) * len(codes))
     return classes, codes
+
+
+def weighted_codes(classes: Labels, codes: Indexes, weights: Vector) -> tuple[Indexes, Indexes]:
+    """Return the classes that have weight, and each label's place among those or -1."""
+    labelled = codes != UNLABELLED
+    has_weight = require_two_classes(classes, codes[labelled], weights[labelled]) > 0
+    places = np.where(has_weight, np.cumsum(has_weight) - 1, UNLABELLED)
+    return np.flatnonzero(has_weight), np.where(labelled, places[codes], UNLABELLED)
 
 
 def as_prior(prior: Any, classes: Labels) -> Vector:

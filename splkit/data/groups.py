@@ -1,0 +1,144 @@
+"""Which rows are one observation, and which must be held out together.
+
+A row's twin among the training rows would confirm its label, right or wrong. So copies, as
+oversampling makes them, count once, and near-copies and a caller's groups are left out whole.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from splkit._estimator.labels import as_labels, is_missing, sort_classes
+from splkit._estimator.sparse import Csr, Features, densified
+from splkit._jit.threads import Team
+from splkit._typing import Indexes, Matrix
+from splkit.data.clumps import clump_leaders
+from splkit.data.labels import Votes
+from splkit.geometry.distinct import Distinct, distinct_rows
+from splkit.geometry.neighbors import NeighborIndex
+
+_SAMPLED_ROWS = 256
+_SLACK = 30.0  # Columns that depend on one another make rows coincide this much more often.
+_SKETCH_WIDTH, _NEIGHBORS, _WIDEST_CLUMP, _MOST_ROUNDS = 32, 20, 0.5, 4
+
+
+class Observations(NamedTuple):
+    """The independent rows of some data, in a scrambled order that their values alone decide."""
+
+    rows: Indexes
+    """A row that stands for each."""
+    places: Indexes
+    """The observation that each row became, or -1 if it was not kept."""
+    groups: Indexes
+    """A number that observations share if they are copies of one another."""
+
+
+def observe(X: Features, kept: Indexes, codes: Indexes, merge: bool) -> Observations:
+    """Sort the rows ``kept`` into observations. Unless ``merge``, every row is one.
+
+    Where the features are discrete, rows also coincide by chance. Those were labelled one by one,
+    and new rows will repeat them too, so equal rows make as many observations as chance explains.
+    """
+    distinct = distinct_rows(X, kept)
+    sets, counts = np.repeat(np.arange(len(distinct.starts)), distinct.counts), distinct.counts
+    members = distinct.members[np.lexsort((codes[distinct.members], sets))]
+    parts = 1 + np.round(_share_by_chance(X, distinct) * (counts - 1)).astype(np.int64)
+    groups = (np.cumsum(parts) - parts)[sets] + (
+        np.arange(len(sets)) - distinct.starts[sets]
+    ) % parts[sets]
+    places = np.full(len(X), -1)
+    places[members] = groups if merge else np.arange(len(members))
+    first = np.unique(places[members], return_index=True)[1]
+    return Observations(members[first], places, groups[first])
+
+
+def held_out_groups(
+    X: Features, observations: Observations, votes: Votes, given: Any, team: Team
+) -> Indexes:
+    """Return each observation's group: its copies, its near-copies, and the ``given`` group.
+
+    ``X`` has a row for each observation. Copies that lie in several given groups join the first,
+    because joining those groups could chain all the rows into one.
+    """
+    groups = _with_near_copies(X, observations.groups, votes, team)
+    if given is None:
+        return groups
+    kept = np.flatnonzero(observations.places >= 0)
+    codes = group_codes(given, len(observations.places))[kept]
+    if codes.min() == codes.max():
+        raise ValueError("groups has only one group, so no row could be held out.")
+    least = np.full(groups.max() + 1, codes.max())
+    np.minimum.at(least, groups[observations.places[kept]], codes)
+    return least[groups]
+
+
+def group_codes(groups: Any, n_rows: int) -> Indexes:
+    """Number a caller's groups. A row with a gap there is a group of its own."""
+    names = as_labels(groups, n_rows, "groups")
+    known, codes = ~is_missing(names), n_rows + np.arange(n_rows)
+    codes[known] = sort_classes(names[known], "groups")[1]
+    return codes
+
+
+def _share_by_chance(X: Features, distinct: Distinct) -> float:
+    """Estimate the share of the equal pairs of rows that independent draws would also give."""
+    counts, n_rows = distinct.counts, len(distinct.members)
+    if len(counts) == n_rows:
+        return 0.0
+    size = min(n_rows, _SAMPLED_ROWS)
+    sample = X[distinct.members[np.arange(size) * n_rows // size]]
+    if isinstance(sample, Csr):
+        used, columns = np.unique(sample.columns, return_inverse=True)
+        sample = Csr(sample.values, columns.astype(np.int32), sample.offsets, len(used))
+    ordered, places = np.sort(densified(sample), axis=0), np.arange(size)[:, None]
+    is_first = np.vstack([np.ones_like(ordered[:1], bool), ordered[1:] != ordered[:-1]])
+    earlier_equals = places - np.maximum.accumulate(is_first * places, axis=0)
+    expected = np.prod(2 * earlier_equals.sum(axis=0) / (size * (size - 1)))
+    return min(1.0, _SLACK * float(expected) * n_rows * (n_rows - 1) / float(counts @ (counts - 1)))
+
+
+def _with_near_copies(X: Features, groups: Indexes, votes: Votes, team: Team) -> Indexes:
+    """Join the groups that clump together under one label, as augmented rows do.
+
+    A clump whose labels differ was labelled row by row. One that holds most of its class is that
+    class, and not a set of copies.
+    """
+    points, joined, class_sizes = _sketch(X), groups, votes.totals()
+    distinct = distinct_rows(points, np.arange(len(points)))
+    # Equal rows that ``observe`` left apart are independent, and stay so.
+    is_whole = np.equal(
+        *(
+            each.reduceat(groups[distinct.members], distinct.starts)
+            for each in (np.minimum, np.maximum)
+        )
+    )
+    rows = distinct.index[is_whole]
+    for _ in range(_MOST_ROUNDS if len(rows) > _NEIGHBORS else 0):
+        neighbors = NeighborIndex(points[rows]).search(min(_NEIGHBORS, len(rows) - 1), team)
+        leaders = clump_leaders(points[rows], neighbors, _WIDEST_CLUMP, team)[0]
+        merged = np.arange(len(points))
+        merged[joined[rows]] = joined[rows[leaders]]
+        joined, sizes = merged[joined], np.bincount(leaders)
+        rows = rows[np.flatnonzero(sizes)]
+        if sizes.max() < _NEIGHBORS // 2 or len(rows) <= _NEIGHBORS:  # No clump filled a list.
+            break
+    clumps, codes, counts, _ = Votes.pooled(joined[votes.rows], votes.codes, votes.n_classes)
+    is_copies = np.bincount(clumps, minlength=len(points)) == 1
+    is_copies[clumps[2 * counts > class_sizes[codes]]] = False
+    return np.where(is_copies[joined], joined, len(points) + groups)
+
+
+def _sketch(X: Features) -> Matrix:
+    """Add the columns into a few, with random signs. That roughly keeps the distances."""
+    if X.shape[1] <= _SKETCH_WIDTH:
+        return densified(X)
+    random, sums = np.random.default_rng(0), np.zeros((len(X), _SKETCH_WIDTH))
+    if isinstance(X, Csr):
+        used, places = np.unique(X.columns, return_inverse=True)
+        signed = X.values * random.choice([-1.0, 1.0], len(used))[places]
+        np.add.at(sums, (X.owners(), places % _SKETCH_WIDTH), signed)
+        return sums
+    for start in range(0, X.shape[1], _SKETCH_WIDTH):
+        block = X[:, start : start + _SKETCH_WIDTH]
+        sums[:, : block.shape[1]] += block * random.choice([-1.0, 1.0], block.shape[1])
+    return sums

@@ -1,0 +1,67 @@
+"""How near a row lies to the training rows. Far from them, a model's scores mean nothing."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Annotated
+
+import numpy as np
+
+from splkit._estimator.numerics import in_parts
+from splkit._estimator.sparse import Features
+from splkit._estimator.stored import FINITE, Shape, Within, require, stored
+from splkit._jit.threads import Team
+from splkit._jit.tiles import MANHATTAN, Kernel
+from splkit._typing import Mask, Matrix, Vector
+from splkit.data.scaling import Scaler, standard_scaler
+from splkit.geometry.expansion import Expansion
+
+_LANDMARKS, _MOST_OUTLIERS, _OUTLIER_SHARE = 192, 64, 0.05
+_MARGIN = 0.25  # Of the typical distance between two rows.
+_WILDEST = 10.0  # In deviations. One wild cell must not make a whole row look strange.
+
+
+@stored("support")
+@dataclass(frozen=True)
+class Support:
+    """Some training rows, within ``radius`` of which all the others lie in Manhattan distance."""
+
+    scaler: Scaler
+    landmarks: Annotated[Features, Shape(None, "n_features")]
+    radius: Annotated[float, Within(1 / FINITE, FINITE)]
+
+    @classmethod
+    def fit(cls, X: Features, indicators: Mask | None, team: Team) -> "Support":
+        """Cover distinct rows, which must be in a random order."""
+        scaler = standard_scaler("robust", X, np.ones(len(X)), indicators) or Scaler()
+        scaler = replace(scaler, bound=_WILDEST)
+        first = cls(scaler, scaler(X[:_LANDMARKS]), 1.0)
+        among, distances = first._distances(first.landmarks, team), first._nearest(X, team)
+        others = np.where(among > 0, among, np.inf).min(axis=1)
+        distances[: len(others)] = np.where(others < np.inf, others, 0)
+        n_outliers = min(int(_OUTLIER_SHARE * len(X)), _MOST_OUTLIERS)
+        radius = np.sort(distances)[-1 - n_outliers] + _MARGIN * np.median(among)
+        kept = np.flatnonzero((np.arange(len(X)) < _LANDMARKS) | (distances > radius))
+        return cls(scaler, scaler(X[kept]), float(radius) or 1.0)
+
+    def familiarity(self, X: Features, team: Team) -> Vector:
+        """Return 1 for a row within the radius of a landmark, falling to 0 at twice that."""
+        return np.clip(2 - self._nearest(X, team) / self.radius, 0, 1) ** 2
+
+    def faded(self, logits: Matrix, shares: Vector, X: Features, team: Team) -> Matrix:
+        """Move the logits of unfamiliar rows towards those of the classes' ``shares``."""
+        familiarity = self.familiarity(X, team)[:, None]
+        return familiarity * logits + (1 - familiarity) * np.log(shares)
+
+    def _nearest(self, X: Features, team: Team) -> Vector:
+        def nearest(rows: slice) -> Vector:
+            return self._distances(self.scaler(X[rows]), Team()).min(axis=1)
+
+        return in_parts(nearest, (len(X), max(self.landmarks.shape)), team)
+
+    @cached_property
+    def _distances(self) -> Expansion:
+        return Expansion(Kernel(MANHATTAN), self.landmarks, None, np.zeros(len(self.landmarks)))
+
+    def _check_loaded(self) -> None:
+        require(len(self.landmarks), "landmarks", "not be empty")
+        require(self.scaler.axes is None, "scaler", "keep the columns")

@@ -1,0 +1,181 @@
+"""Kernel ridge regression on Manhattan distances, with a learnt weight for each column.
+
+Like a tree, such a kernel follows the columns' own axes, which suits tables. Minus the distance,
+as a kernel, gives an *additive* model: a sum of one broken line for each column. The *Laplace*
+kernel, ``exp(−distance)``, adds their interactions.
+"""
+
+from dataclasses import dataclass
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from splkit._estimator.numerics import batches
+from splkit._estimator.sparse import Csr, Features
+from splkit._estimator.stored import Given, Shape, Within, require, stored
+from splkit._jit.threads import Team
+from splkit._jit.tiles import LAPLACE, MANHATTAN, Kernel
+from splkit._typing import Mask, Matrix, Vector
+from splkit.data.scaling import Scaler
+from splkit.geometry.basis import Basis
+from splkit.geometry.encoding import middle, plain
+from splkit.geometry.expansion import Expansion
+from splkit.members.base import Fit, Function, Targets
+from splkit.members.cholesky import Cholesky
+from splkit.members.ridge import RidgePath
+
+_STRENGTHS = 2 / 3.0 ** np.arange(11)  # As shares of the features' summed squares.
+_FREEDOM = 30.0  # The intercept's prior variance, over that of the rest of the function.
+_JITTER = 1e-3  # Centres that nearly coincide must not magnify float32's rounding.
+_LIGHTEST = 1e-8  # Of the mean weight.
+_FARTHEST = 1e3  # In typical distances.
+_SAMPLED_ROWS = 64
+_RELEVANCE_CENTRES, _LEAST_RELEVANCE = 300, 1e-3
+
+
+class Design(NamedTuple):
+    """The choices that make one member."""
+
+    kind: int
+    n_centres: int
+    power: float
+    """Columns are weighted by their relevance to this power."""
+
+
+ADDITIVE, INTERACTING = Design(MANHATTAN, 300, 1.0), Design(LAPLACE, 400, 0.7)
+
+
+@stored("kernel sums")
+@dataclass(frozen=True)
+class KernelSums(Function):
+    """The mean of some expansions, each on its own scaling of the rows."""
+
+    scalers: Annotated[list[Scaler], Shape("n_terms"), Within(1, 8)]
+    expansions: Annotated[list[Expansion], Shape("n_terms"), Given(n_outputs="n_classes")]
+
+    def __call__(self, X: Features, team: Team) -> Matrix:
+        pairs = zip(self.scalers, self.expansions, strict=True)
+        terms = [expansion(scaler(X, team), team) for scaler, expansion in pairs]
+        return np.add.reduce(terms) / len(terms)
+
+    def _check_loaded(self) -> None:
+        require(all(each.axes is None for each in self.scalers), "scalers", "keep the columns")
+
+
+class KernelRidge:
+    """Ridge regression on kernel features, at the strength that leave-one-out prefers.
+
+    The centres are consecutive rows from ``first`` on, so the rows must be in a random order.
+    Their coefficients sum to zero, which makes minus the distance a valid kernel.
+    """
+
+    def __init__(
+        self, X: Features, kind: int, first: int, n_centres: int, relevance: Vector, team: Team
+    ) -> None:
+        self.scaler = _unit_scaler(X, relevance, team)
+        points, self._kernel = self.scaler(X, team), Kernel(kind)
+        centres = (first + np.arange(min(n_centres, len(X)))) % len(X)
+        self._centres, rows = points[centres], plain(points).rows(points, np.float32)
+        gram = Basis(self._kernel, rows, centres).gram(rows, np.arange(len(X)), team)
+        gram -= gram.mean(axis=1, keepdims=True)
+        self._mean = gram.mean(axis=0)
+        gram -= self._mean
+
+        among = gram[centres].astype(np.float64) * (-1 if kind == MANHATTAN else 1)
+        among += _JITTER * np.eye(len(centres)) - among.mean(axis=0)
+        self._whitener = Cholesky(among, team).backward(np.eye(len(centres)))
+        self._whitener -= self._whitener.mean(axis=0)
+        self._features = gram @ self._whitener.astype(np.float32)
+
+    def solve(self, targets: Targets, team: Team) -> tuple[Expansion, Matrix]:
+        """Return the function of the scaled rows that fits best, and its held-out scores."""
+        features = self._features[targets.rows]
+        weights = np.maximum(targets.weights / targets.weights.mean(), _LIGHTEST)
+        size = float(weights @ np.einsum("ij,ij->i", features, features)) or 1.0
+        path = RidgePath(features, _FREEDOM * size / len(weights), weights, targets.groups)
+        team.checkpoint()
+        slopes, intercept, held_out = path.solve(targets.centred, size * _STRENGTHS)
+        coefficients = slopes.T @ self._whitener.T
+        intercept = intercept - coefficients @ self._mean
+        return Expansion(self._kernel, self._centres, coefficients, intercept), held_out
+
+
+class Relevance(NamedTuple):
+    """Column weights from 0 to 1, and the labelled rows that had no say in them."""
+
+    columns: Vector
+    unseen: Mask
+
+
+class RelevantRidge:
+    """The mean of one kernel ridge for each estimate of the columns' relevance.
+
+    Relevance is learnt from labels. With many columns it would make even random labels look
+    predictable, so a row's held-out scores come from the estimate that did not see it.
+    """
+
+    def __init__(self, X: Features, design: Design, relevances: list[Relevance]) -> None:
+        self._X, self._design, self._relevances = X, design, relevances
+
+    def fit(self, targets: Targets, team: Team) -> Fit:
+        (kind, n_centres, power), held_out = self._design, np.empty(targets.shares.shape)
+        scalers, expansions = [], []
+        for number, (columns, unseen) in enumerate(self._relevances):
+            ridge = KernelRidge(self._X, kind, number * n_centres, n_centres, columns**power, team)
+            expansion, scores = ridge.solve(targets, team)
+            scalers.append(ridge.scaler)
+            expansions.append(expansion)
+            held_out[unseen] = scores[unseen]
+        return Fit(KernelSums(scalers, expansions), held_out)
+
+
+def learn_relevance(X: Features, targets: Targets, unseen: Mask, team: Team) -> Relevance:
+    """Weigh each column by the mean squared slope of its line in an additive model of the rest."""
+    even = np.ones(X.shape[1])
+    if unseen.all():
+        return Relevance(even, unseen)
+    seen = targets.take(~unseen)
+    ridge = KernelRidge(X[seen.rows], MANHATTAN, 0, _RELEVANCE_CENTRES, even, team)
+    additive, _ = ridge.solve(seen._replace(rows=np.arange(len(seen.rows))), team)
+    slopes = squared_slopes(additive)
+    return Relevance(slopes / (slopes.max() or 1) + _LEAST_RELEVANCE, unseen)
+
+
+def squared_slopes(additive: Expansion) -> Vector:
+    """Return each column's squared slope, summed over the classes, as a mean over its range.
+
+    Walking in towards zero from either end of a column, the slope changes by twice the coefficient
+    of each centre that is passed. A column that is zero in every centre gets the others' mean.
+    """
+    centres, width = additive.centres, additive.centres.shape[1]
+    centres = centres if isinstance(centres, Csr) else Csr.from_dense(centres)
+    owners, columns, values = centres.owners(), centres.columns, centres.values
+    if not len(values):
+        return np.ones(width)
+    sides = 2 * columns.astype(np.int64) + (values > 0)
+    order = np.lexsort((-np.abs(values), sides))
+    owners, columns, sides, sizes = (
+        owners[order],
+        columns[order],
+        sides[order],
+        np.abs(values[order]),
+    )
+    gaps = sizes - np.append(np.where(sides[1:] == sides[:-1], sizes[1:], 0), 0)
+    starts, squares = np.searchsorted(sides, sides), np.zeros(len(sides))
+    coefficients = np.asarray(additive.coefficients)
+    for some in batches(len(coefficients), len(sides)):
+        steps = 2 * coefficients[some][:, owners]
+        passed = np.cumsum(steps, axis=1)
+        squares += ((passed - (passed - steps)[:, starts]) ** 2).sum(axis=0)
+    ranges, sums = np.bincount(columns, gaps, width), np.bincount(columns, gaps * squares, width)
+    slopes = sums / np.where(ranges > 0, ranges, 1)
+    return np.where(ranges > 0, slopes, slopes[ranges > 0].mean())
+
+
+def _unit_scaler(X: Features, relevance: Vector, team: Team) -> Scaler:
+    """Return the scaler that weighs the columns, and makes the typical distance between rows 1."""
+    origin = None if isinstance(X, Csr) else middle(X, np.arange(len(X)))
+    sample = Scaler(origin, 1 / relevance)(X[:_SAMPLED_ROWS])
+    distances = Expansion(Kernel(MANHATTAN), sample, None, np.zeros(len(sample)))(sample, team)
+    typical = np.median(distances[distances > 0]) if distances.any() else 1.0
+    return Scaler(origin, typical / relevance, bound=_FARTHEST)

@@ -1,0 +1,54 @@
+"""A caller's own out-of-sample probabilities, as one more member's held-out scores."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from splkit._estimator.inputs import as_floats, frame_names
+from splkit._estimator.messages import brief
+from splkit._typing import Labels, Mask, Matrix, Vector
+
+_ROUNDING = 0.02  # How far from 1 a row may sum, as it does in a file with two decimals.
+_FLOOR = 0.01  # Of an even share.
+
+
+class OutsideScores(NamedTuple):
+    """Two outputs: the probabilities, and their logarithms, which tell unlikely classes apart."""
+
+    scores: Matrix
+    usual: Vector
+    """Each output's weight before the labels are seen."""
+
+
+def outside_scores(pred_probs: Any, classes: Labels, labelled: Mask) -> OutsideScores:
+    """Check probabilities that have a column for each class. Unlabelled rows may hold anything."""
+    proba, shape = as_floats(pred_probs, "pred_probs"), (len(labelled), len(classes))
+    if proba.shape == shape[:1] and len(classes) == 2:
+        proba = np.column_stack([1 - proba, proba])
+    if proba.shape != shape:
+        raise ValueError(
+            f"pred_probs has shape {proba.shape}, but y has {shape[0]} rows and {shape[1]} "
+            f"classes. It needs a column for each of {brief(classes.tolist())}, in that order."
+        )
+    proba = np.where(labelled[:, None], proba[:, _columns(pred_probs, classes)], 1 / len(classes))
+    sums = np.where((proba >= 0) & (proba <= 1), proba, np.inf).sum(axis=1)
+    is_sound = abs(sums - 1) <= _ROUNDING
+    if not is_sound.all():
+        row = np.argmin(is_sound)
+        raise ValueError(
+            f"pred_probs must hold probabilities from 0 to 1 that sum to 1, but row {row} is "
+            f"{brief(proba[row].tolist())}. For logits, take the softmax first."
+        )
+    logs = np.log(proba + _FLOOR / len(classes))
+    return OutsideScores(np.array([proba, logs]), np.array([3.0, 0.5]))
+
+
+def _columns(pred_probs: Any, classes: Labels) -> list[int]:
+    """Find each class's column: by name in a frame that names any class, or else by position."""
+    names, wanted = [*map(str, frame_names(pred_probs))], [*map(str, classes.tolist())]
+    is_unnamed = names == [*map(str, range(len(names)))] or not set(names) & set(wanted)
+    if is_unnamed:
+        return [*range(len(classes))]
+    if missing := [name for name in wanted if name not in names]:
+        raise ValueError(f"pred_probs has no column for the classes {brief(missing)}.")
+    return [names.index(name) for name in wanted]
