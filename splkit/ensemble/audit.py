@@ -10,13 +10,19 @@ from splkit._typing import Indexes, Matrix, Vector
 from splkit.data.labels import Votes
 from splkit.ensemble.label_model import LabelModel, Prior, fit_label_model
 
-_LEAST_EVIDENCE, _FEWEST_TO_TELL = 3.0, 50
+# Many slips under a sure model and few under an unsure one can explain the labels about equally
+# well, so both are fitted. These are the second's priors, and the odds between the two.
+_OVERLAP, _OVERLAP_SLOPE = Prior(slope=1.5, bias=1.5, rate=0, confusion=0, usual_rate=-5), 0.36
+_ODDS_OF_SLIPS, _ODDS_PER_NAT = 2.5, 1.5
+# In nats: what a model must gain on the classes' shares to beat chance, and what it takes to tell.
+_CHANCE_GAIN, _LEAST_ENTROPY = 3.0, 30.0
 
 
 class Audit(NamedTuple):
-    """The label model, and what it makes of each row."""
+    """The members' weights and bias, and what the label model makes of each row."""
 
-    model: LabelModel
+    weights: Vector
+    bias: Vector
     mislabel_proba: Vector
     suggested: Indexes
     noise_rate: float
@@ -48,29 +54,50 @@ def audit(
     is_testable = Votes.pooled(groups[votes.rows], votes.codes, n_classes).totals() > 1
     tested, voters = votes.take(is_testable[votes.codes]), np.empty(len(places) + 1, np.int64)
     voters[places] = np.arange(len(places))
-    model = fit_label_model(scores[:, voters[tested.rows]], tested, usual, Prior())
-    if model.evidence < _LEAST_EVIDENCE and len(tested.rows) >= _FEWEST_TO_TELL:
-        warnings.warn(
-            "The labels are predicted no better than by chance. The likeliest cause is that y is "
-            "out of step with the rows: check that both were sorted and filtered alike.",
-            UserWarning,
-            stacklevel=4,
-        )
+    sure, unsure, belief = _fit_both(scores[:, voters[tested.rows]], tested, usual)
 
-    posterior, rows = model.posterior(scores, codes), np.flatnonzero(codes >= 0)
+    # The model with slips ranks the labels better, and the other only tempers its claims.
+    rows = np.flatnonzero(codes >= 0)
+    given = rows, codes[rows]
+    posterior, cautious = sure.posterior(scores, codes), unsure.posterior(scores, codes)
+    claimed, least = (weights[rows] @ (1 - each[given]) for each in (posterior, cautious))
+    kept = np.full(len(codes), belief + (1 - belief) * (least / claimed if claimed > least else 1))
     if lies_among and len(alone := rows[~is_testable[codes[rows]]]):
-        among = lies_among(alone, np.unique(tested.rows)) if len(tested.rows) else 0.0 * alone
-        posterior[alone] *= among[:, None]
-        posterior[alone, codes[alone]] += 1 - among
+        kept[alone] = lies_among(alone, np.unique(tested.rows)) if len(tested.rows) else 0
+    posterior[rows] *= kept[rows, None]
+    posterior[given] += 1 - kept[rows]
 
     counts = np.zeros((n_classes, n_classes))
     np.add.at(counts.T, codes[rows], weights[rows, None] * posterior[rows])
     counts *= len(votes.rows) / counts.sum()
     rate, totals = 1 - counts.trace() / len(votes.rows), counts.sum(axis=1)
     counts[np.diag_indices(n_classes)] += totals == 0
-    posterior[rows, codes[rows]] = 0
+    posterior[given] = 0
     wrong = np.where(codes >= 0, np.minimum(posterior.sum(axis=1), 1), 0)
-    posterior[rows, codes[rows]] = -1
+    posterior[given] = -1
     confusion = counts / counts.sum(axis=1, keepdims=True)
     shares = (totals + 1) / (totals + 1).sum()  # An empty class would have no logarithm.
-    return Audit(model, wrong, posterior.argmax(axis=1), max(float(rate), 0.0), confusion, shares)
+    # The sure model's logits are several times larger, so its share of them is the square.
+    mixed = (belief**2 * a + (1 - belief**2) * b for a, b in zip(sure[:2], unsure[:2], strict=True))
+    return Audit._make(
+        [*mixed, wrong, posterior.argmax(axis=1), max(float(rate), 0.0), confusion, shares]
+    )
+
+
+def _fit_both(scores: Matrix, votes: Votes, usual: Vector) -> tuple[LabelModel, LabelModel, float]:
+    """Return the model with slips, the one without, and the belief in the first."""
+    sure = fit_label_model(scores, votes, usual, Prior())
+    unsure = fit_label_model(scores, votes, _OVERLAP_SLOPE * usual, _OVERLAP)
+    totals = votes.totals(votes.counts)
+    entropy = -float(votes.counts @ np.log(totals[votes.codes] / len(votes.codes)))
+    gain = entropy - min(unsure.loss, sure.loss + 1)  # The slips have more freedom to fit noise.
+    if gain < _CHANCE_GAIN and entropy > _LEAST_ENTROPY:
+        warnings.warn(
+            "The labels are predicted no better than by chance. The likeliest cause is that y is "
+            "out of step with the rows: check that both were sorted and filtered alike.",
+            UserWarning,
+            stacklevel=5,
+        )
+    odds = _ODDS_OF_SLIPS + _ODDS_PER_NAT * (unsure.loss - sure.loss)
+    # Scores that predict nothing show no floor, so they are no evidence of slips.
+    return sure, unsure, float((1 + np.tanh(odds / 2)) / 2 * np.clip(gain / 2 + 0.25, 0, 1))

@@ -18,7 +18,7 @@ from splkit._estimator.numerics import minimise, softmax
 from splkit._typing import Indexes, Matrix, Vector
 from splkit.data.labels import Votes
 
-_DOUBT = 0.55
+_DOUBT = 0.5
 _HALF_SKILL = 0.06  # A model that explains this share of the labels' variance gets half the say.
 
 
@@ -47,8 +47,8 @@ class LabelModel(NamedTuple):
     """The share of the rows that truly belong to each class."""
     skill: float
     """The share of the labels' variance that the model explains."""
-    evidence: float
-    """By how many standard errors the scores follow the labels."""
+    loss: float
+    """The negative log-likelihood of the labels."""
 
     def logits(self, scores: Matrix) -> Matrix:
         """Return the true class's logits, from scores of shape (members, rows, classes)."""
@@ -58,7 +58,8 @@ class LabelModel(NamedTuple):
         """Return the probabilities of each row's true class, given also its label, if it has one.
 
         The assumption: if the classes were of equal size, and the model gave a label the chance
-        ``1 − a``, then that label is a doubtful call with a chance of about ``a² / 2``.
+        ``1 − a``, then that label is a doubtful call with a chance of ``a² / 2``. That
+        fades as the model's skill falls to nothing.
         """
         proba, rows = softmax(self.logits(scores)), np.flatnonzero(codes >= 0)
         given = np.arange(len(rows)), codes[rows]
@@ -85,9 +86,9 @@ def fit_label_model(scores: Matrix, votes: Votes, usual: Vector, prior: Prior) -
     objective = Objective(scores, votes, usual, prior)
     # Slips also explain classes that overlap. Starting from many finds them where they are real.
     start = np.zeros(objective.size)
-    start[:2] = 1
+    start[1] = 1
     weights, bias, slips = objective.unpack(minimise(objective, start))
-    proba, truth, _ = objective.infer(weights, bias, slips)
+    proba, truth, likelihoods = objective.infer(weights, bias, slips)
 
     counts, total = objective.counts, max(objective.counts.sum(), 1)
     shares = (truth @ counts + 1) / (total + votes.n_classes)  # An empty class has no logarithm.
@@ -95,9 +96,7 @@ def fit_label_model(scores: Matrix, votes: Votes, usual: Vector, prior: Prior) -
     mean = labels @ counts / total
     labels -= mean[:, None]
     skill = float((labels**2).sum(axis=0) @ counts / total / max(1 - mean @ mean, 1e-12))
-    agreement = counts * (labels[votes.codes, np.arange(len(counts))] - mean @ labels)
-    evidence = float(agreement.sum() / (np.linalg.norm(agreement) or 1))
-    return LabelModel(weights, bias, slips, shares, skill, evidence)
+    return LabelModel(weights, bias, slips, shares, skill, -float(counts @ np.log(likelihoods)))
 
 
 class Objective:
@@ -112,8 +111,7 @@ class Objective:
         self._n_classes = k = votes.n_classes
         self._scores = scores.swapaxes(1, 2).reshape(len(usual), -1)
         self._cells = (k * np.arange(k)[:, None] + votes.codes).ravel()
-        # However heavy the votes are, each is one observation on average.
-        self.counts = votes.weights * len(votes.weights) / (votes.weights.sum() or 1)
+        self.counts = votes.counts
         self.size = 2 + len(usual) + k + k * k
 
     def unpack(self, point: Vector) -> tuple[Vector, Vector, Matrix]:

@@ -38,7 +38,7 @@ from splkit.svm import SVC
 # balance only the threshold moves.
 _HEAVIEST_BALANCE = 0.5
 # Before the labels are seen, the log-odds that a unit of score is worth.
-_STAGES_WEIGHT, _RIDGE_WEIGHT = 6.25, 3.1
+_STAGES_WEIGHT, _RIDGE_WEIGHT = 4.7, 3.15
 
 
 @stored("earlier stack")
@@ -317,8 +317,8 @@ class ESPLClassifier(SelfPaced):
 
     def _keep(self, found: Audit, balance: float) -> None:
         """Keep the audit, and the weights that the label model gave the members."""
-        weights, n_stages = found.model.weights[: len(self._ensemble.weights)], len(self.stages_)
-        offsets = found.model.bias - balance * np.log(found.shares)
+        weights, n_stages = found.weights[: len(self._ensemble.weights)], len(self.stages_)
+        offsets = found.bias - balance * np.log(found.shares)
         self._ensemble = Ensemble(self._ensemble.functions, weights)
         self._calibration, self._shares = Calibration(1.0, offsets), found.shares
         ridges, stages = weights[:-n_stages], weights[-n_stages:]
