@@ -18,7 +18,10 @@ import numpy as np
 Row = dict[str, Any]
 Section = Callable[[argparse.Namespace], Iterable[Row]]
 
-_PACKAGES = "splkit numpy numba scikit-learn scikit-learn-intelex cleanlab graphlearning faiss-cpu"
+_PACKAGES = (
+    "splkit numpy numba scikit-learn scikit-learn-intelex cleanlab graphlearning faiss-cpu "
+    "catboost lightgbm"
+)
 _MOST_RUNS, _ENOUGH_SECONDS = 7, 1.5
 _PAUSE_SECONDS = 0.05
 

@@ -19,6 +19,7 @@ from bench.harness import (
     timed,
     with_summary,
 )
+from bench.measures import average_precision, list_f1, listed
 from splkit import SVC, ESPLClassifier, SPLClassifier
 from splkit.datasets import Fold, flip_labels
 from splkit.evaluation import accuracy, macro_f1
@@ -27,21 +28,25 @@ SKLEARN, GRID = peer("sklearn.svm", "SVC"), peer("sklearn.model_selection", "Gri
 CLEANLAB = peer("cleanlab.classification", "CleanLearning")
 RATES = (0, 0.2, 0.3)
 
-Method = Callable[[np.ndarray, np.ndarray], tuple[Any, np.ndarray | None]]
-"""Fits a model, and gives each training row's suspicion if it has one."""
+Method = Callable[[np.ndarray, np.ndarray], tuple[Any, np.ndarray | None, np.ndarray | None]]
+"""Fits a model, and gives each training row's suspicion and its list of suspects, if it has any."""
 
 
 def plain(model: Any) -> Method:
-    return lambda X, y: (model.fit(X, y), getattr(model, "mislabel_proba_", None))
+    def method(X: np.ndarray, y: np.ndarray) -> Any:
+        proba = getattr(model.fit(X, y), "mislabel_proba_", None)
+        return model, proba, None if proba is None else listed(proba)
+
+    return method
 
 
-def grid_search(X: np.ndarray, y: np.ndarray) -> tuple[Any, None]:
+def grid_search(X: np.ndarray, y: np.ndarray) -> tuple[Any, None, None]:
     # splkit's SVC gives the same models as scikit-learn's, and the search ends twenty times sooner.
     grid = {"C": [0.1, 1, 10, 100], "gamma": np.array([0.1, 1, 10]) / X.shape[1]}
-    return GRID(SVC(), grid, cv=3, scoring="f1_macro").fit(X, y), None
+    return GRID(SVC(), grid, cv=3, scoring="f1_macro").fit(X, y), None, None
 
 
-def cleanlab(X: np.ndarray, y: np.ndarray) -> tuple[Any, np.ndarray]:
+def cleanlab(X: np.ndarray, y: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray]:
     classes, codes = np.unique(y, return_inverse=True)
     svc = SKLEARN(probability=True, random_state=0)
     folds = int(np.clip(np.bincount(codes).min(), 2, 5))
@@ -49,27 +54,23 @@ def cleanlab(X: np.ndarray, y: np.ndarray) -> tuple[Any, np.ndarray]:
     # cleanlab refuses a class with fewer rows than folds, so such rows are kept from it.
     usable = np.bincount(codes)[codes] >= folds
     classes, codes = np.unique(y[usable], return_inverse=True)
-    suspicion = np.zeros(len(y))
-    suspicion[usable] = 1 - model.fit(X[usable], codes).get_label_issues()["label_quality"]
-    return SimpleNamespace(predict=lambda queries: classes[model.predict(queries)]), suspicion
+    suspicion, suspects = np.zeros(len(y)), np.zeros(len(y), bool)
+    issues = model.fit(X[usable], codes).get_label_issues()
+    suspicion[usable], suspects[usable] = 1 - issues["label_quality"], issues["is_label_issue"]
+    fitted = SimpleNamespace(predict=lambda queries: classes[model.predict(queries)])
+    return fitted, suspicion, suspects
 
 
-def average_precision(flipped: np.ndarray, suspicion: np.ndarray | None) -> float:
-    if suspicion is None or not flipped.any():
-        return np.nan
-    hits = flipped[np.argsort(-suspicion, kind="stable")]
-    return float(np.mean((np.cumsum(hits) / np.arange(1, len(hits) + 1))[hits]))
-
-
-def scores(method: Method, fold: Fold, rate: float, seed: int) -> tuple[float, float, float]:
+def scores(method: Method, fold: Fold, rate: float, seed: int) -> list[float]:
     n, noisy = len(fold.y_train), flip_labels(fold.y_train, rate, seed)
     X = data.standardised(np.vstack([fold.X_train, fold.X_test]), n)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # The peers warn of small classes and of deprecations.
-        model, suspicion = method(X[:n], noisy)
+        model, suspicion, suspects = method(X[:n], noisy)
         predicted = model.predict(X[n:])
-    found = average_precision(noisy != fold.y_train, suspicion)
-    return macro_f1(fold.y_test, predicted), accuracy(fold.y_test, predicted), found
+    wrong = noisy != fold.y_train
+    found = average_precision(wrong, suspicion), list_f1(wrong, suspects)
+    return [macro_f1(fold.y_test, predicted), accuracy(fold.y_test, predicted), *found]
 
 
 def contest(options: argparse.Namespace, methods: dict[str, Method | None]) -> Iterator[Row]:
@@ -83,7 +84,7 @@ def contest(options: argparse.Namespace, methods: dict[str, Method | None]) -> I
                 for name, method in methods.items()
             }
             for column, metric in enumerate(
-                ["macro-F1", "accuracy", "precision"][: 3 if rate else 2]
+                ["macro-F1", "accuracy", "precision", "list F1"][: 4 if rate else 2]
             ):
                 cells = {
                     name: mean and ("" if np.isnan(mean[column]) else mean[column])
@@ -118,7 +119,7 @@ def peers(options: argparse.Namespace) -> Iterable[Row]:
 
 
 def ablation(options: argparse.Namespace) -> Iterable[Row]:
-    """What pacing and the second level each add to the tuned, class-weighted SVM."""
+    """The tuned, class-weighted SVM; with pacing; with the ridge models and label model; all."""
     models = {
         "neither": SPLClassifier(n_stages=0),
         "pacing": SPLClassifier(),

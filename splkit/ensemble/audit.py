@@ -67,20 +67,28 @@ def audit(
     posterior[rows] *= kept[rows, None]
     posterior[given] += 1 - kept[rows]
 
-    counts = np.zeros((n_classes, n_classes))
-    np.add.at(counts.T, codes[rows], weights[rows, None] * posterior[rows])
-    counts *= len(votes.rows) / counts.sum()
-    rate, totals = 1 - counts.trace() / len(votes.rows), counts.sum(axis=1)
-    counts[np.diag_indices(n_classes)] += totals == 0
+    joint = np.zeros((n_classes, n_classes))
+    np.add.at(joint.T, codes[rows], weights[rows, None] * posterior[rows])
+    rate = max(1 - float(joint.trace() / joint.sum()), 0.0)
+    joint[np.diag_indices(n_classes)] += ~joint.any(axis=1)
     posterior[given] = 0
     wrong = np.where(codes >= 0, np.minimum(posterior.sum(axis=1), 1), 0)
     posterior[given] = -1
-    confusion = counts / counts.sum(axis=1, keepdims=True)
-    shares = (totals + 1) / (totals + 1).sum()  # An empty class would have no logarithm.
-    # The sure model's logits are several times larger, so its share of them is the square.
-    mixed = (belief**2 * a + (1 - belief**2) * b for a, b in zip(sure[:2], unsure[:2], strict=True))
-    return Audit._make(
-        [*mixed, wrong, posterior.argmax(axis=1), max(float(rate), 0.0), confusion, shares]
+
+    sizes = votes.totals(votes.counts)
+    shares = belief * sure.shares + (1 - belief) * unsure.shares
+    sizes[is_testable] = sizes[is_testable].sum() * shares[is_testable]
+    sizes += ~is_testable
+    # The sure model's logits are several times larger, so its part in them is the belief squared.
+    part = belief**2
+    return Audit(
+        weights=part * sure.weights + (1 - part) * unsure.weights,
+        bias=part * sure.bias + (1 - part) * unsure.bias,
+        mislabel_proba=wrong,
+        suggested=posterior.argmax(axis=1),
+        noise_rate=rate,
+        confusion=joint / joint.sum(axis=1, keepdims=True),
+        shares=sizes / sizes.sum(),
     )
 
 

@@ -38,7 +38,7 @@ from splkit.svm import SVC
 # balance only the threshold moves.
 _HEAVIEST_BALANCE = 0.5
 # Before the labels are seen, the log-odds that a unit of score is worth.
-_STAGES_WEIGHT, _RIDGE_WEIGHT = 4.7, 3.15
+_ADDITIVE_WEIGHT, _LAPLACE_WEIGHT, _STAGES_WEIGHT = 3.15, 3.15, 4.7
 
 
 @stored("earlier stack")
@@ -258,7 +258,10 @@ class ESPLClassifier(SelfPaced):
         with self._fitting() as team:
             training = self._prepare(X, y, sample_weight, groups, team)
             fits, n_stages = self._fit_members(training, pace, team), pace.n_stages + 1
-            usual = np.repeat([_RIDGE_WEIGHT, _STAGES_WEIGHT / n_stages], [len(fits) - 1, n_stages])
+            usual = np.array(
+                [_ADDITIVE_WEIGHT, _LAPLACE_WEIGHT][: len(fits) - 1]
+                + [_STAGES_WEIGHT / n_stages] * n_stages
+            )
             self._ensemble = Ensemble([fit.function for fit in fits], usual)
             held_out = stacked([fit.held_out for fit in fits])
 

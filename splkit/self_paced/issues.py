@@ -83,8 +83,7 @@ def find_label_issues(
         weights = as_weights(sample_weight, len(codes)) * labelled
         proba, suggested = _judge_alone(outside, classes, codes, weights, groups)
 
-    rows = np.flatnonzero(labelled)[np.argsort(-proba[labelled], kind="stable")]
-    rows = rows[: _count_listed(proba[rows], threshold)]
+    rows = np.flatnonzero(labelled)[worst_first(proba[labelled], threshold)]
     indexed = y if X is None else X
     index = {"index": indexed.index.to_numpy()[rows]} if library(indexed) == "pandas" else {}
     return {"row": rows, **index} | {
@@ -107,9 +106,12 @@ def _judge_alone(
     return found.mislabel_proba, classes[present[found.suggested]]
 
 
-def _count_listed(ranked: Vector, threshold: float | None) -> int:
-    """Return how many rows to list, given their chances of being wrong in falling order."""
-    if threshold is not None:
-        return int(np.count_nonzero(ranked >= threshold))
-    found = np.append(0, np.cumsum(ranked[ranked >= _LEAST_WORTH_CHECKING]))
-    return int(np.argmax(found / (np.arange(len(found)) + (ranked.sum() or 1))))
+def worst_first(proba: Vector, threshold: float | None) -> Indexes:
+    """Return the rows from a threshold up; or, with none, the list of the best expected F1."""
+    order = np.argsort(-proba, kind="stable")
+    order = order[proba[order] >= (_LEAST_WORTH_CHECKING if threshold is None else threshold)]
+    if threshold is not None or not len(order):
+        return order
+    return order[
+        : 1 + np.argmax(np.cumsum(proba[order]) / (1 + np.arange(len(order)) + proba.sum()))
+    ]
