@@ -210,7 +210,7 @@ def ablation(options: argparse.Namespace) -> Iterable[Row]:
     """The same measures of ESPL, with one part taken away."""
 
     def without(weight: str) -> Any:
-        return mock.patch.object(espl, weight, 1e-9)
+        return mock.patch.object(espl, weight, np.full(2, 1e-9))
 
     def even(additive: Any) -> np.ndarray:
         return np.ones(additive.centres.shape[1])

@@ -1,8 +1,13 @@
-"""Fit the label model to held-out scores, and judge every given label by it."""
+"""Fit the label model to held-out scores, and judge every given label by it.
+
+Many slips under a sure model, and none under an unsure one, can explain the labels about equally
+well. So both are fitted. The sure one ranks the labels and places the boundary better where labels
+are wrong, and the unsure one tempers its claims where classes only overlap.
+"""
 
 import warnings
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,31 +15,34 @@ from splkit._typing import Indexes, Matrix, Vector
 from splkit.data.labels import Votes
 from splkit.ensemble.label_model import LabelModel, Prior, fit_label_model
 
-# Many slips under a sure model and few under an unsure one can explain the labels about equally
-# well, so both are fitted. These are the second's priors, and the odds between the two.
-_OVERLAP, _OVERLAP_SLOPE = Prior(slope=1.5, bias=1.5, rate=0, confusion=0, usual_rate=-5), 0.36
-_ODDS_OF_SLIPS, _ODDS_PER_NAT = 2.5, 1.5
+_UNSURE = Prior(slope=1.5, bias=1.5, rate=0, confusion=0, usual_rate=-5)
+# The log-odds of the sure model: where the two fit alike, for each nat by which it fits better,
+# and for each unit by which its purity exceeds the usual.
+_ODDS, _ODDS_PER_NAT, _ODDS_PER_PURITY, _USUAL_PURITY = 2.5, 1.5, 12.0, 0.55
 # In nats: what a model must gain on the classes' shares to beat chance, and what it takes to tell.
 _CHANCE_GAIN, _LEAST_ENTROPY = 3.0, 30.0
+_LEAST_SLOPE = 1e-3
 
 
 class Audit(NamedTuple):
-    """The members' weights and bias, and what the label model makes of each row."""
+    """How to weigh the members, and what the label model makes of each row."""
 
     weights: Vector
     bias: Vector
+    slope: float
+    """The factor on the logits that makes them no surer than the evidence allows."""
+    shares: Vector
+    """The share of the rows that truly belong to each class."""
     mislabel_proba: Vector
     suggested: Indexes
     noise_rate: float
     confusion: Matrix
     """``confusion[i, j]`` is the expected share of true class ``i`` that is labelled ``j``."""
-    shares: Vector
-    """The share of the rows that truly belong to each class."""
 
 
 def audit(
     scores: Matrix,
-    usual: Vector,
+    usual: Matrix,
     codes: Indexes,
     weights: Vector,
     places: Indexes,
@@ -43,8 +51,9 @@ def audit(
 ) -> Audit:
     """Judge the labels ``codes``, of which -1 is none, by scores that did not see them.
 
-    ``scores`` has shape (members, rows, classes), and ``usual`` is each member's prior weight.
-    ``places`` is the observation that each row became, and ``groups`` is each observation's group.
+    ``scores`` has shape (members, rows, classes). ``usual`` has a row for each member, with its
+    prior weights in the sure model and the unsure one. ``places`` is the observation that each row
+    became, or -1, and ``groups`` is each observation's group.
 
     Hiding a class's only group hides the class, so its labels look wrong wherever they lie. They
     are doubted only as far as ``lies_among(rows, observations)`` finds them among the others.
@@ -52,53 +61,36 @@ def audit(
     n_classes = scores.shape[2]
     votes = Votes.pooled(places, codes, n_classes, weights)
     is_testable = Votes.pooled(groups[votes.rows], votes.codes, n_classes).totals() > 1
-    tested, voters = votes.take(is_testable[votes.codes]), np.empty(len(places) + 1, np.int64)
-    voters[places] = np.arange(len(places))
-    sure, unsure, belief = _fit_both(scores[:, voters[tested.rows]], tested, usual)
+    tested, row_of = votes.take(is_testable[votes.codes]), np.empty(len(places) + 1, np.int64)
+    row_of[places] = np.arange(len(places))
+    held_out = scores[:, row_of[tested.rows]]
+    sure = fit_label_model(held_out, tested, usual[:, 0], Prior())
+    unsure = fit_label_model(held_out, tested, usual[:, 1], _UNSURE)
+    odds = _ODDS + _ODDS_PER_NAT * (unsure.loss - sure.loss)
+    belief = _belief(sure, unsure, odds, tested)
 
-    # The model with slips ranks the labels better, and the other only tempers its claims.
-    rows = np.flatnonzero(codes >= 0)
-    given = rows, codes[rows]
-    posterior, cautious = sure.posterior(scores, codes), unsure.posterior(scores, codes)
-    claimed, least = (weights[rows] @ (1 - each[given]) for each in (posterior, cautious))
-    kept = np.full(len(codes), belief + (1 - belief) * (least / claimed if claimed > least else 1))
+    posterior = sure.posterior(scores, codes)
+    caution = _caution(posterior, unsure.posterior(scores, codes), codes, weights)
+    kept, rows = np.full(len(codes), belief + (1 - belief) * caution), np.flatnonzero(codes >= 0)
     if lies_among and len(alone := rows[~is_testable[codes[rows]]]):
         kept[alone] = lies_among(alone, np.unique(tested.rows)) if len(tested.rows) else 0
     posterior[rows] *= kept[rows, None]
-    posterior[given] += 1 - kept[rows]
+    posterior[rows, codes[rows]] += 1 - kept[rows]
 
-    joint = np.zeros((n_classes, n_classes))
-    np.add.at(joint.T, codes[rows], weights[rows, None] * posterior[rows])
-    rate = max(1 - float(joint.trace() / joint.sum()), 0.0)
-    joint[np.diag_indices(n_classes)] += ~joint.any(axis=1)
-    posterior[given] = 0
-    wrong = np.where(codes >= 0, np.minimum(posterior.sum(axis=1), 1), 0)
-    posterior[given] = -1
-
+    model = _between(unsure, sure, _sigmoid(odds))
+    # The sure model's logits are several times larger, so its due in them is the belief squared.
+    slope = _slope(model.logits(held_out), _between(unsure, sure, belief**2).logits(held_out))
     sizes = votes.totals(votes.counts)
-    shares = belief * sure.shares + (1 - belief) * unsure.shares
-    sizes[is_testable] = sizes[is_testable].sum() * shares[is_testable]
-    sizes += ~is_testable
-    # The sure model's logits are several times larger, so its part in them is the belief squared.
-    part = belief**2
-    return Audit(
-        weights=part * sure.weights + (1 - part) * unsure.weights,
-        bias=part * sure.bias + (1 - part) * unsure.bias,
-        mislabel_proba=wrong,
-        suggested=posterior.argmax(axis=1),
-        noise_rate=rate,
-        confusion=joint / joint.sum(axis=1, keepdims=True),
-        shares=sizes / sizes.sum(),
-    )
+    sizes = np.where(is_testable, sizes[is_testable].sum() * model.shares, sizes + 1)
+    verdicts = _verdicts(posterior, codes, weights)
+    return Audit(model.weights, model.bias, slope, sizes / sizes.sum(), *verdicts)
 
 
-def _fit_both(scores: Matrix, votes: Votes, usual: Vector) -> tuple[LabelModel, LabelModel, float]:
-    """Return the model with slips, the one without, and the belief in the first."""
-    sure = fit_label_model(scores, votes, usual, Prior())
-    unsure = fit_label_model(scores, votes, _OVERLAP_SLOPE * usual, _OVERLAP)
-    totals = votes.totals(votes.counts)
-    entropy = -float(votes.counts @ np.log(totals[votes.codes] / len(votes.codes)))
-    gain = entropy - min(unsure.loss, sure.loss + 1)  # The slips have more freedom to fit noise.
+def _belief(sure: LabelModel, unsure: LabelModel, odds: float, votes: Votes) -> float:
+    """Return the belief that the sure model's slips are real. Warn if neither beats chance."""
+    shares = votes.totals(votes.counts)[votes.codes] / len(votes.codes)
+    entropy = -float(votes.counts @ np.log(shares))
+    gain = entropy - min(unsure.loss, sure.loss + 1)  # Slips have more freedom to fit noise.
     if gain < _CHANCE_GAIN and entropy > _LEAST_ENTROPY:
         warnings.warn(
             "The labels are predicted no better than by chance. The likeliest cause is that y is "
@@ -106,6 +98,49 @@ def _fit_both(scores: Matrix, votes: Votes, usual: Vector) -> tuple[LabelModel, 
             UserWarning,
             stacklevel=5,
         )
-    odds = _ODDS_OF_SLIPS + _ODDS_PER_NAT * (unsure.loss - sure.loss)
-    # Scores that predict nothing show no floor, so they are no evidence of slips.
-    return sure, unsure, float((1 + np.tanh(odds / 2)) / 2 * np.clip(gain / 2 + 0.25, 0, 1))
+    # Slips show only under rows that the model is sure of, in two classes at least. Without such
+    # rows, a minority that overlaps the majority would be taken for slips of the majority.
+    odds += _ODDS_PER_PURITY * (np.sort(sure.purity)[-2] - _USUAL_PURITY)
+    return _sigmoid(odds) * float(np.clip(gain / 2 + 0.25, 0, 1))
+
+
+def _caution(sure: Matrix, unsure: Matrix, codes: Indexes, weights: Vector) -> float:
+    """Return the least share, in any class, of one posterior's errors that the other grants."""
+    rows = np.flatnonzero(codes >= 0)
+    claimed, granted = (
+        np.bincount(codes[rows], weights[rows] * (1 - each[rows, codes[rows]]))
+        for each in (sure, unsure)
+    )
+    is_more = claimed > np.maximum(granted, 0)
+    return float(np.min(np.maximum(granted[is_more], 0) / claimed[is_more], initial=1))
+
+
+def _slope(logits: Matrix, wanted: Matrix) -> float:
+    """Return the factor that brings logits nearest to the wanted ones, and keeps their order."""
+    logits = logits - logits.mean(axis=1, keepdims=True)
+    size = float(np.sum(logits**2))
+    return max(float(np.sum(logits * wanted)) / size, _LEAST_SLOPE) if size else 1.0
+
+
+def _verdicts(
+    posterior: Matrix, codes: Indexes, weights: Vector
+) -> tuple[Vector, Indexes, float, Matrix]:
+    """Return the chances of being wrong, the suggestions, the noise rate and the confusions."""
+    rows, n_classes = np.flatnonzero(codes >= 0), posterior.shape[1]
+    joint = np.zeros((n_classes, n_classes))
+    np.add.at(joint.T, codes[rows], weights[rows, None] * posterior[rows])
+    joint[np.diag_indices(n_classes)] += ~joint.any(axis=1)
+    is_given = codes[:, None] == np.arange(n_classes)
+    wrong = np.minimum(np.where(is_given, 0, posterior).sum(axis=1), 1) * (codes >= 0)
+    suggested = np.where(is_given, -1, posterior).argmax(axis=1)
+    rate = float(np.average(wrong[rows], weights=weights[rows]))
+    return wrong, suggested, rate, joint / joint.sum(axis=1, keepdims=True)
+
+
+def _between(one: LabelModel, other: LabelModel, part: float) -> LabelModel:
+    fields: list[Any] = [one, other]
+    return LabelModel._make(a + part * (b - a) for a, b in zip(*fields, strict=True))
+
+
+def _sigmoid(odds: float) -> float:
+    return float(1 + np.tanh(odds / 2)) / 2

@@ -45,6 +45,8 @@ class LabelModel(NamedTuple):
     slips: Matrix
     shares: Vector
     """The share of the rows that truly belong to each class."""
+    purity: Vector
+    """For each class, the mean probability that the model gives it among its own rows."""
     skill: float
     """The share of the labels' variance that the model explains."""
     loss: float
@@ -92,11 +94,14 @@ def fit_label_model(scores: Matrix, votes: Votes, usual: Vector, prior: Prior) -
 
     counts, total = objective.counts, max(objective.counts.sum(), 1)
     shares = (truth @ counts + 1) / (total + votes.n_classes)  # An empty class has no logarithm.
+    purity = proba**2 @ counts / np.maximum(proba @ counts, 1e-300)
     labels = slips.T @ proba
     mean = labels @ counts / total
     labels -= mean[:, None]
     skill = float((labels**2).sum(axis=0) @ counts / total / max(1 - mean @ mean, 1e-12))
-    return LabelModel(weights, bias, slips, shares, skill, -float(counts @ np.log(likelihoods)))
+    return LabelModel(
+        weights, bias, slips, shares, purity, skill, -float(counts @ np.log(likelihoods))
+    )
 
 
 class Objective:

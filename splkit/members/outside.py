@@ -6,9 +6,10 @@ import numpy as np
 
 from splkit._estimator.inputs import as_floats, frame_names
 from splkit._estimator.messages import brief
-from splkit._typing import Labels, Mask, Matrix, Vector
+from splkit._typing import Labels, Mask, Matrix
 
 _ROUNDING = 0.02  # How far from 1 a row may sum, as it does in a file with two decimals.
+_USUAL_WEIGHTS = np.array([[4.0, 1.0], [0.7, 0.5]])
 _FLOOR = 0.01  # Of an even share.
 
 
@@ -16,8 +17,8 @@ class OutsideScores(NamedTuple):
     """Two outputs: the probabilities, and their logarithms, which tell unlikely classes apart."""
 
     scores: Matrix
-    usual: Vector
-    """Each output's weight before the labels are seen."""
+    usual: Matrix
+    """Each output's weights before the labels are seen, as ``audit`` takes them."""
 
 
 def outside_scores(pred_probs: Any, classes: Labels, labelled: Mask) -> OutsideScores:
@@ -40,7 +41,7 @@ def outside_scores(pred_probs: Any, classes: Labels, labelled: Mask) -> OutsideS
             f"{brief(proba[row].tolist())}. For logits, take the softmax first."
         )
     logs = np.log(proba + _FLOOR / len(classes))
-    return OutsideScores(np.array([proba, logs]), np.array([3.0, 0.5]))
+    return OutsideScores(np.array([proba, logs]), _USUAL_WEIGHTS)
 
 
 def _columns(pred_probs: Any, classes: Labels) -> list[int]:

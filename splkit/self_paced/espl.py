@@ -37,8 +37,10 @@ from splkit.svm import SVC
 # Heavier class weights let a flipped minority outvote the majority around it, so past this
 # balance only the threshold moves.
 _HEAVIEST_BALANCE = 0.5
-# Before the labels are seen, the log-odds that a unit of score is worth.
-_ADDITIVE_WEIGHT, _LAPLACE_WEIGHT, _STAGES_WEIGHT = 3.15, 3.15, 4.7
+# The log-odds that a unit of score is worth before the labels are seen, if many labels have
+# slipped and if few have. The paced stages resist slips best.
+_ADDITIVE_WEIGHT = _LAPLACE_WEIGHT = np.array([2.75, 1.3])
+_STAGES_WEIGHT = np.array([5.5, 1.3])
 
 
 @stored("earlier stack")
@@ -262,7 +264,7 @@ class ESPLClassifier(SelfPaced):
                 [_ADDITIVE_WEIGHT, _LAPLACE_WEIGHT][: len(fits) - 1]
                 + [_STAGES_WEIGHT / n_stages] * n_stages
             )
-            self._ensemble = Ensemble([fit.function for fit in fits], usual)
+            self._ensemble = Ensemble([fit.function for fit in fits], usual[:, 0])
             held_out = stacked([fit.held_out for fit in fits])
 
             self._report("stacking the stages")
@@ -272,7 +274,7 @@ class ESPLClassifier(SelfPaced):
                 scores[:, unseen] = self._outputs(take_rows(X, unseen))
             if outside is not None:
                 scores = np.concatenate([scores, outside.scores[:, :, self._weighted_classes]])
-                usual = np.append(usual, outside.usual)
+                usual = np.vstack([usual, outside.usual])
 
             def cover(among: Any) -> Support:
                 rows = features[observations.rows[among]]
@@ -323,7 +325,7 @@ class ESPLClassifier(SelfPaced):
         weights, n_stages = found.weights[: len(self._ensemble.weights)], len(self.stages_)
         offsets = found.bias - balance * np.log(found.shares)
         self._ensemble = Ensemble(self._ensemble.functions, weights)
-        self._calibration, self._shares = Calibration(1.0, offsets), found.shares
+        self._calibration, self._shares = Calibration(found.slope, offsets), found.shares
         ridges, stages = weights[:-n_stages], weights[-n_stages:]
         earlier = np.tri(n_stages - 1, n_stages) * stages
         earlier *= stages.sum() / earlier.sum(axis=1, keepdims=True)
