@@ -122,8 +122,8 @@ def peers() -> dict[str, Callable[[Any], Any]]:
             rows = rows.astype(dict.fromkeys(texts(X), "category"))
             return rows.set_axis(range(rows.shape[1]), axis=1)
 
-        # Its defaults overfit 2,000 rows, so it gets slow learning and small trees. At this size one
-        # thread is its fastest.
+        # Its defaults overfit 2,000 rows, so it gets slow learning and small trees. At this size,
+        # one thread is its fastest.
         model = boosters["LightGBM"](
             n_estimators=200,
             learning_rate=0.03,

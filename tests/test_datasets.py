@@ -62,6 +62,16 @@ def test_every_spelling_reads_like_the_clean_file(write, text):
     assert data.feature_names == ["size", "colour=red", "colour=dark blue"]
 
 
+def test_flips_follow_a_confusion_matrix():
+    y, confusion = np.arange(9000) % 3, np.array([[1, 0, 0], [0.3, 0.7, 0], [0.1, 0.3, 0.6]])
+    counts = np.bincount(3 * y + flip_labels(y, confusion), minlength=9).reshape(3, 3)
+    np.testing.assert_allclose(counts / 3000, confusion, atol=0.015)
+    assert not counts[confusion == 0].any()
+    for bad, cause in ((confusion[:2], "shape"), (confusion.T, "sum to 1")):
+        with pytest.raises(ValueError, match=cause):
+            flip_labels(y, bad)
+
+
 def test_unlabelled_rows_have_none(write):
     data = read_keel(
         write(CLEAN.replace("red, cheap", "red, unlabeled").replace("?, cheap", "?, ?"))

@@ -3,12 +3,11 @@
 import contextlib
 import datetime
 import numbers
-import warnings
 from typing import Any
 
 import numpy as np
 
-from splkit._estimator.messages import brief
+from splkit._estimator.messages import brief, warn
 from splkit._estimator.sparse import is_scipy_sparse
 from splkit._machine import require_memory
 from splkit._typing import Indexes, Labels, Mask, Vector
@@ -29,7 +28,7 @@ def as_labels(y: Any, n_rows: int | None = None, name: str = "y") -> Labels:
     labels = _unconverted(y)
     if labels.ndim == 2 and labels.shape[1] == 1:
         message = "A column-vector y was passed when a 1d array was expected. Pass y.ravel()."
-        warnings.warn(DataConversionWarning(message), stacklevel=4)
+        warn(DataConversionWarning(message))
         labels = labels[:, 0]
     if labels.ndim != 1 or not len(labels):
         raise ValueError(
@@ -75,11 +74,11 @@ def check_class_count(n_classes: int, n_rows: int, n_bytes: float) -> None:
     count = f"y has {n_classes:,} classes in {n_rows:,} rows."
     if n_rows > _FEW_ROWS and 2 * n_classes > n_rows:
         # The first sentence is scikit-learn's, so that a filter for its warning also takes ours.
-        warnings.warn(
-            "The number of unique classes is greater than 50% of the number of samples. "
-            f"{count} Check that it is not an id or a quantity.",
-            UserWarning,
-            stacklevel=4,
+        warn(
+            UserWarning(
+                "The number of unique classes is greater than 50% of the number of samples. "
+                f"{count} Check that it is not an id or a quantity."
+            )
         )
     require_memory(n_bytes, f"{count} Use fewer classes, rows or columns.")
 

@@ -1,6 +1,16 @@
-"""Quote a user's values in an error, which should stay short however large they are."""
+"""Errors that stay short however large a user's values are, and warnings at the user's line."""
 
+import inspect
+import warnings
 from typing import Any
+
+
+def warn(warning: Warning) -> None:
+    """Issue a warning from the line that called splkit."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith("splkit."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(warning, stacklevel=level)
 
 
 def brief(value: Any) -> str:

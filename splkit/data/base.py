@@ -2,16 +2,23 @@
 
 from typing import Annotated, Any
 
+import numpy as np
+
 from splkit._estimator.base import AS_TEXT, Classifier
+from splkit._estimator.inputs import as_weights
+from splkit._estimator.labels import as_labels, require_comparable
 from splkit._estimator.sparse import MOST_COLUMNS, Features
 from splkit._estimator.stored import IF_SET, Shape, Within
 from splkit._typing import Indexes, Labels
+from splkit.data.labels import is_labelled
 from splkit.data.tables import read_table
 from splkit.data.transformer import Transformer
 
 
 class TableClassifier(Classifier):
-    """A classifier whose rows all pass through one fitted ``Transformer``."""
+    """A classifier whose rows all pass through one fitted ``Transformer``, and may lack labels."""
+
+    unlabeled: Any
 
     # The user's rows have n_columns, and the parts after the transformer see n_features.
     n_features_in_: Annotated[int, Within(1, MOST_COLUMNS), Shape("n_columns")]
@@ -26,6 +33,15 @@ class TableClassifier(Classifier):
         """
         self._require_fitted()
         return self._transformer.column_types
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy of ``predict(X)`` on the rows that have a label."""
+        predicted = self.predict(X)
+        labels = as_labels(y, len(predicted))
+        labelled = is_labelled(labels, self.unlabeled)
+        require_comparable(labels[labelled], predicted)
+        weights = as_weights(as_weights(sample_weight, len(labels))[labelled], labelled.sum())
+        return float(np.average(predicted[labelled] == labels[labelled], weights=weights))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -116,6 +116,8 @@ def _with_near_copies(X: Features, groups: Indexes, votes: Votes, team: Team) ->
     for _ in range(_MOST_ROUNDS if len(rows) > _NEIGHBORS else 0):
         neighbors = NeighborIndex(points[rows]).search(min(_NEIGHBORS, len(rows) - 1), team)
         leaders = clump_leaders(points[rows], neighbors, _WIDEST_CLUMP, team)[0]
+        while (leaders[leaders] != leaders).any():  # A leader may have a leader of its own.
+            leaders = leaders[leaders]
         merged = np.arange(len(points))
         merged[joined[rows]] = joined[rows[leaders]]
         joined, sizes = merged[joined], np.bincount(leaders)

@@ -5,12 +5,12 @@ well. So both are fitted. The sure one ranks the labels and places the boundary 
 are wrong, and the unsure one tempers its claims where classes only overlap.
 """
 
-import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from splkit._estimator.messages import warn
 from splkit._typing import Indexes, Matrix, Vector
 from splkit.data.labels import Votes
 from splkit.ensemble.label_model import LabelModel, Prior, fit_label_model
@@ -21,6 +21,7 @@ _UNSURE = Prior(slope=1.5, bias=1.5, rate=0, confusion=0, usual_rate=-5)
 _ODDS, _ODDS_PER_NAT, _ODDS_PER_PURITY, _USUAL_PURITY = 2.5, 1.5, 12.0, 0.55
 # In nats: what a model must gain on the classes' shares to beat chance, and what it takes to tell.
 _CHANCE_GAIN, _LEAST_ENTROPY = 3.0, 30.0
+_FIDELITIES, _GAINS = (0.1, 0.3), (_CHANCE_GAIN, 50.0)
 _LEAST_SLOPE = 1e-3
 
 
@@ -92,16 +93,19 @@ def _belief(sure: LabelModel, unsure: LabelModel, odds: float, votes: Votes) -> 
     entropy = -float(votes.counts @ np.log(shares))
     gain = entropy - min(unsure.loss, sure.loss + 1)  # Slips have more freedom to fit noise.
     if gain < _CHANCE_GAIN and entropy > _LEAST_ENTROPY:
-        warnings.warn(
-            "The labels are predicted no better than by chance. The likeliest cause is that y is "
-            "out of step with the rows: check that both were sorted and filtered alike.",
-            UserWarning,
-            stacklevel=5,
+        warn(
+            UserWarning(
+                "The labels are predicted no better than by chance. The likeliest cause is that y "
+                "is out of step with the rows: check that both were sorted and filtered alike."
+            )
         )
     # Slips show only under rows that the model is sure of, in two classes at least. Without such
     # rows, a minority that overlaps the majority would be taken for slips of the majority.
     odds += _ODDS_PER_PURITY * (np.sort(sure.purity)[-2] - _USUAL_PURITY)
-    return _sigmoid(odds) * float(np.clip(gain / 2 + 0.25, 0, 1))
+    # Labels that slip almost at random would fit any scores, so they need far more evidence.
+    fidelity = (sure.slips.trace() - 1) / (votes.n_classes - 1)
+    support = max(np.interp(fidelity, _FIDELITIES, [0, 1]), np.interp(gain, _GAINS, [0, 1]))
+    return _sigmoid(odds) * float(support)
 
 
 def _caution(sure: Matrix, unsure: Matrix, codes: Indexes, weights: Vector) -> float:

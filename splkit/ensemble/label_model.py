@@ -59,13 +59,13 @@ class LabelModel(NamedTuple):
     def posterior(self, scores: Matrix, codes: Indexes) -> Matrix:
         """Return the probabilities of each row's true class, given also its label, if it has one.
 
-        The assumption: if the classes were of equal size, and the model gave a label the chance
-        ``1 − a``, then that label is a doubtful call with a chance of ``a² / 2``. That
-        fades as the model's skill falls to nothing.
+        The assumption: if the classes were of equal size and the model gave the label's class the
+        chance ``1 − a``, the label is a doubtful call with a chance of ``a² / 2``. That fades as
+        the model's skill falls to nothing.
         """
         proba, rows = softmax(self.logits(scores)), np.flatnonzero(codes >= 0)
         given = np.arange(len(rows)), codes[rows]
-        rivals = proba[rows] @ self.slips / (self.shares @ self.slips)
+        rivals = proba[rows] / self.shares
         rivals /= rivals.sum(axis=1, keepdims=True)
         rivals[given] = 0
         trust = _DOUBT * self.skill / (self.skill + _HALF_SKILL)
@@ -117,15 +117,18 @@ class Objective:
         self._scores = scores.swapaxes(1, 2).reshape(len(usual), -1)
         self._cells = (k * np.arange(k)[:, None] + votes.codes).ravel()
         self.counts = votes.counts
-        self.size = 2 + len(usual) + k + k * k
+        self.size = 2 + len(usual) + k + (k * k if prior.confusion else 0)
 
     def unpack(self, point: Vector) -> tuple[Vector, Vector, Matrix]:
         """Return the weights, the bias and the slips."""
         prior, k = self._prior, self._n_classes
-        (slope, rate), members, bias, slips = np.split(point, [2, -k - k * k, -k * k])
+        (slope, rate), members, bias, slips = np.split(
+            point, 2 + np.cumsum([0, len(self._usual), k])
+        )
         weights = self._usual * np.exp(prior.slope * slope + prior.member * members)
-        odds = prior.usual_rate - np.log(k - 1) + prior.rate * rate + prior.confusion * slips
-        return weights, prior.bias * bias, softmax(odds.reshape(k, k) * (1 - np.eye(k)))
+        odds = prior.usual_rate - np.log(k - 1) + prior.rate * rate
+        odds += prior.confusion * slips.reshape(k, k) if prior.confusion else 0
+        return weights, prior.bias * bias, softmax(odds * (1 - np.eye(k)))
 
     def infer(self, weights: Vector, bias: Vector, slips: Matrix) -> tuple[Matrix, Matrix, Vector]:
         """Return the true class's chances before and after the label, and the label's own."""
@@ -150,4 +153,4 @@ class Objective:
             prior.confusion * by_odds.ravel(),
         ]
         value = point @ point / 2 - np.sum(self.counts * np.log(likelihoods))
-        return float(value), point + np.concatenate(gradient)
+        return float(value), point + np.concatenate(gradient)[: self.size]

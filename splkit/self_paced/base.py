@@ -1,6 +1,5 @@
 """What the self-paced classifiers share: from the user's input to a learner, and back."""
 
-import warnings
 from collections.abc import Callable
 from typing import Annotated, Any, NamedTuple
 
@@ -10,6 +9,7 @@ from splkit._estimator import parameters
 from splkit._estimator.base import Classifier
 from splkit._estimator.inputs import as_weights, take_rows
 from splkit._estimator.labels import as_labels, check_class_count
+from splkit._estimator.messages import warn
 from splkit._estimator.numerics import batches
 from splkit._estimator.sparse import Features
 from splkit._estimator.stored import (
@@ -93,7 +93,6 @@ class SelfPaced(TableClassifier):
     C: float | None
     gamma: float | None
     scaling: str | None
-    unlabeled: Any
     random_state: Any
 
     _weighted_classes: Annotated[Indexes, Shape("n_weighted"), Below("n_classes")]
@@ -192,7 +191,7 @@ class SelfPaced(TableClassifier):
         ]
         run = member.run
         if isinstance(run, SvmRun) and (complaint := run.complaint(self._transformer.name_source)):
-            warnings.warn(ConvergenceWarning(complaint), stacklevel=4)
+            warn(ConvergenceWarning(complaint))
 
     # Storing
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from splkit._estimator import parameters
 from splkit._estimator.base import clone
-from splkit._estimator.inputs import as_weights, require_dense
-from splkit._estimator.labels import UNLABELLED, as_labels, check_class_count, require_comparable
+from splkit._estimator.inputs import require_dense
+from splkit._estimator.labels import UNLABELLED, as_labels, check_class_count
 from splkit._estimator.numerics import batches, softmax
 from splkit._estimator.stored import (
     SHARE,
@@ -23,7 +23,7 @@ from splkit._jit.graphs import Graph
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Labels, Mask, Matrix, Vector
 from splkit.data.base import TableClassifier
-from splkit.data.labels import Votes, as_prior, encode_partial, is_labelled
+from splkit.data.labels import Votes, as_prior, encode_partial
 from splkit.ensemble.calibration import Calibration, calibrate
 from splkit.ensemble.weights import (
     Ensemble,
@@ -130,15 +130,6 @@ class ManifoldClassifier(TableClassifier):
         """Return class probabilities. The likeliest class is always the one ``predict`` gives."""
         scores, slope = self._scores(X)
         return softmax(slope * scores)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the accuracy of ``predict(X)`` on the rows that have a label."""
-        predicted = self.predict(X)
-        labels = as_labels(y, len(predicted))
-        labelled = is_labelled(labels, self.unlabeled)
-        require_comparable(labels[labelled], predicted)
-        weights = as_weights(as_weights(sample_weight, len(labels))[labelled], labelled.sum())
-        return float(np.average(predicted[labelled] == labels[labelled], weights=weights))
 
     # What a learner supplies
 

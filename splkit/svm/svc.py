@@ -1,7 +1,6 @@
 """The support vector classifier."""
 
 import sys
-import warnings
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any
 
@@ -18,6 +17,7 @@ from splkit._estimator.inputs import (
     take_rows,
 )
 from splkit._estimator.labels import as_labels, check_class_count, encode, require_two_classes
+from splkit._estimator.messages import warn
 from splkit._estimator.numerics import batches
 from splkit._estimator.sparse import Csr, Features, is_scipy_sparse
 from splkit._estimator.stored import UNCHECKED, Below, Shape, Via, Within, require, stored
@@ -213,7 +213,7 @@ class SVC(Classifier):
                 message = explain(
                     solver, problem, solution, features, lambda at: name_column(X, at)
                 )
-                warnings.warn(ConvergenceWarning(message), stacklevel=2)
+                warn(ConvergenceWarning(message))
         return self
 
     def decision_function(self, X: Any) -> Matrix:

@@ -8,6 +8,9 @@ SEMI_SUPERVISED = [LapRLSClassifier, MKDPDClassifier]
 ALL = [*SUPERVISED, *SEMI_SUPERVISED]
 TABULAR = ALL[1:]
 
+AT_CHANCE = "ignore:The labels are predicted no better than by chance"
+"""A filter for tests whose labels are arbitrary."""
+
 each_estimator = pytest.mark.parametrize("kind", ALL)
 each_supervised = pytest.mark.parametrize("kind", SUPERVISED)
 each_semi_supervised = pytest.mark.parametrize("kind", SEMI_SUPERVISED)

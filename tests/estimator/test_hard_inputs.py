@@ -10,7 +10,14 @@ from sklearn.datasets import load_digits, load_iris, load_wine
 
 from splkit import SVC, ESPLClassifier, SPLClassifier, find_label_issues
 from splkit.exceptions import ConvergenceWarning
-from tests.estimator.estimators import ALL, SUPERVISED, each_estimator, each_supervised, labels_for
+from tests.estimator.estimators import (
+    ALL,
+    AT_CHANCE,
+    SUPERVISED,
+    each_estimator,
+    each_supervised,
+    labels_for,
+)
 from tests.strategies import blobs
 
 IRIS = load_iris(return_X_y=True)
@@ -81,6 +88,7 @@ def test_score_names_the_row_of_a_bad_weight(kind, weight):
 
 @each_estimator
 @pytest.mark.parametrize("n_classes", [2, 3, 26])
+@pytest.mark.filterwarnings(AT_CHANCE)
 def test_outputs_agree_with_two_rows_per_class(kind, n_classes):
     X, y = blobs(500, 3, n_classes, separation=1)
     assert_outputs_agree(with_probabilities(kind).fit(X[: 2 * n_classes], y[: 2 * n_classes]), X)
@@ -121,6 +129,7 @@ def test_among_many_classes_the_first_is_not_favoured(kind):
 
 
 @each_self_paced
+@pytest.mark.filterwarnings(AT_CHANCE)
 def test_a_base_svm_on_a_badly_scaled_column_ends_and_names_it(kind, monkeypatch):
     monkeypatch.setattr("splkit.svm.solver._PATIENCE", 50)
     X, y = blobs(60, separation=0.5)

@@ -248,18 +248,17 @@ def test_bad_weights_are_named(kind, weights, cause):
 @each_estimator
 def test_a_masked_label_is_a_missing_one(kind):
     labels = np.ma.array(np.append(y[:-1], 2), mask=np.arange(60) == 59)
-    if kind in SUPERVISED:
+    if kind is SVC:
         with pytest.raises(ValueError, match="row 59"):
             kind().fit(X, labels)
     else:
         assert kind().fit(X, labels).classes_.tolist() == [0, 1]
 
 
-@each_supervised
 @pytest.mark.parametrize("missing", [None, np.nan, pd.NA])
-def test_a_missing_label_is_named(kind, missing):
+def test_an_svc_names_a_missing_label(missing):
     with pytest.raises(ValueError, match="row 59"):
-        kind().fit(X, [*np.array(["a", "b"])[y[:-1]].tolist(), missing])
+        SVC().fit(X, [*np.array(["a", "b"])[y[:-1]].tolist(), missing])
 
 
 @each_estimator

@@ -22,11 +22,11 @@ def allow(monkeypatch):
 
 @each_estimator
 def test_more_classes_than_half_the_rows_draw_a_warning_at_the_callers_line(kind):
-    X, ids = blobs(30)[0], np.arange(30)
+    X, ids = blobs(30, n_classes=15, separation=50)[0], np.arange(30)
     kind().fit(X, ids % 15)
     kind().fit(X[:20], ids[:20])
     with pytest.warns(UserWarning, match=f"{LOOKS_LIKE_AN_ID}.*16 classes in 30 rows") as caught:
-        kind().fit(X, ids % 16)
+        kind().fit(X, np.where(ids < 29, ids % 15, 15))
     assert [warning.filename for warning in caught] == [__file__]
 
 

@@ -19,6 +19,7 @@ from sklearn.utils.estimator_checks import check_dataframe_column_names_consiste
 
 from splkit import SVC, ESPLClassifier, LapRLSClassifier, MKDPDClassifier
 from tests.estimator.estimators import (
+    AT_CHANCE,
     SUPERVISED,
     each_estimator,
     each_semi_supervised,
@@ -33,7 +34,7 @@ X, y = blobs(90, separation=3)
 
 @each_supervised
 @pytest.mark.filterwarnings(
-    "ignore:.*does not inherit from", "ignore::sklearn.exceptions.SkipTestWarning"
+    "ignore:.*does not inherit from", "ignore::sklearn.exceptions.SkipTestWarning", AT_CHANCE
 )
 def test_passes_the_estimator_checks(kind):
     check_estimator(kind())
@@ -60,11 +61,13 @@ def test_a_clone_is_unfitted_and_a_pickle_predicts_the_same_bits(kind):
 @pytest.mark.parametrize(
     ("kind", "name", "bad", "good"),
     [
-        *((kind, "gamma", 1e4, 0.1) for kind in SUPERVISED),
+        *((kind, "gamma", 1e4, 0.1) for kind in SUPERVISED[:2]),
+        (ESPLClassifier, "estimator", SVC(gamma=1e4), None),
         (LapRLSClassifier, "class_prior", [1e-9, 1], [1, 1]),
         (MKDPDClassifier, "class_prior", [1e-9, 1], [1, 1]),
     ],
 )
+@pytest.mark.filterwarnings(AT_CHANCE)
 def test_a_search_through_a_pipeline_finds_the_better_setting(kind, name, bad, good):
     key = f"{kind.__name__.lower()}__{name}"
     search = GridSearchCV(make_pipeline(StandardScaler(), kind()), {key: [bad, good]}, cv=3)
@@ -72,6 +75,7 @@ def test_a_search_through_a_pipeline_finds_the_better_setting(kind, name, bad, g
     assert search.score(X, y) > 0.9
 
 
+@pytest.mark.filterwarnings(AT_CHANCE)
 def test_nested_parameters_can_be_searched():
     search = GridSearchCV(ESPLClassifier(SVC()), {"estimator__gamma": [1e3, 0.1]}, cv=3).fit(X, y)
     assert repr(search.best_estimator_) == "ESPLClassifier(estimator=SVC(gamma=0.1))"

@@ -38,6 +38,7 @@ def works():
     with warnings.catch_warnings(), np.errstate(all="raise"):
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.simplefilter("ignore", DataConversionWarning)
+        warnings.filterwarnings("ignore", "The labels are predicted no better than by chance")
         yield
 
 

@@ -219,7 +219,11 @@ def doubled(gaussians):
         ("svc-precomputed", ["support"], lambda rows: rows + 48),
         ("svc-poly", ["kernel", "degree"], lambda _: 2**62),
         ("svc-wide", ["support_vectors", "rows", "columns"], lambda at: at + np.array([2**32])),
-        ("espl-wide", ["models", "centres", "offsets"], lambda offsets: offsets[::-1]),
+        (
+            "espl-wide",
+            ["ensemble", "functions", -1, "centres", "offsets"],
+            lambda offsets: offsets[::-1],
+        ),
         ("espl", ["params", "random_state", "value", 1], lambda _: 10**6),
         ("mkdpd", ["graphs", 0, "nearest"], lambda nodes: nodes + 1),
         ("mkdpd", ["graphs", 0, "edges", "columns"], lambda nodes: nodes - 1),

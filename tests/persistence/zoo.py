@@ -18,6 +18,15 @@ X, y = blobs(48, 4, 3)
 NAMES = np.array(["10", "2", "żółw"])[y]
 FEW = np.where(np.arange(len(y)) < 12, y, -1)
 FRAME = pd.DataFrame(X, columns=["a", "größe", "3", ""])
+TABLE = pd.DataFrame(
+    {
+        "amount": np.where(np.arange(48) % 7, X[:, 0], np.nan),
+        ("code", 1): np.array(["02139", "żółw", None])[(y + (X[:, 3] > 1)) % 3],
+        2: X[:, 1] > 0,
+        "day": pd.Timestamp("2020-01-01") + pd.to_timedelta((200 * X[:, 2]).round(), "D"),
+        "note": [f"note {row}" for row in range(48)],
+    }
+)
 MIXED_UNITS = X * [1, 100, 0.01, 1]
 NARROW = sparse.csr_matrix(np.where(X > 0, X, 0).astype(np.float32))
 WIDE = sparse.hstack([NARROW, sparse.eye(len(X), 600)], format="csr")
@@ -44,6 +53,11 @@ CASES = {
     "spl-one-stage": (SPLClassifier(n_stages=0, scaling=None), X, y == 0),
     "spl-nested": (SPLClassifier(INNER, LogarithmicWeighting(0.3), n_stages=1), X, NAMES),
     "espl": (ESPLClassifier(random_state=np.random.RandomState(1)), np.c_[X, 0 * y], NAMES),
+    "espl-table": (
+        ESPLClassifier(n_stages=1, unlabeled="?"),
+        TABLE,
+        np.where(np.arange(48) % 8, NAMES, "?"),
+    ),
     "espl-wide": (ESPLClassifier(n_stages=2), WIDE, y),
     "espl-weightless-class": (ESPLClassifier(n_stages=2), X, y, NO_CLASS_1),
     "espl-paper": (ESPLClassifier.paper(n_stages=2), X, NAMES),
@@ -53,6 +67,7 @@ CASES = {
     "laprls": (LapRLSClassifier(class_prior=np.array([1, 2, 1]), metric="cosine"), FRAME, FEW),
     "laprls-graph": (LapRLSClassifier(sigma=2), 0 * X, FEW, {"graph": GRAPH}),
     "mkdpd": (MKDPDClassifier(class_prior={0: 1, 1: 2, 2: 1}), MIXED_UNITS, FEW),
+    "mkdpd-table": (MKDPDClassifier(), TABLE, FEW),
     "mkdpd-pixels": (MKDPDClassifier(unlabeled=np.nan), PIXELS, np.where(FEW < 0, np.nan, y)),
     "mkdpd-repeats": (MKDPDClassifier(solver="sparse", class_prior=(1, 1, 2)), X.round(), FEW),
     "mkdpd-paper": (MKDPDClassifier.paper(unlabeled="?"), X, np.where(FEW < 0, "?", NAMES)),
@@ -72,6 +87,8 @@ def specimen(name):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         model = copy.deepcopy(model).fit(rows, labels, **dict(*options))
+    if rows is TABLE:
+        return Specimen(model, pd.concat([rows, rows.assign(amount=np.nan).iloc[:, ::-1]]))
     if sparse.issparse(rows):
         return Specimen(model, sparse.vstack([rows, 0.9 * rows]))
     return Specimen(model, np.vstack([rows, 0.9 * rows]))

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import softmax
 from sklearn import svm
 from sklearn.datasets import load_digits, load_wine, make_moons
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
@@ -15,9 +16,11 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from splkit import SVC, ESPLClassifier, SPLClassifier, find_label_issues
 from splkit.datasets import flip_labels
+from splkit.ensemble.audit import audit
 from splkit.exceptions import ConvergenceWarning
-from splkit.self_paced import AdaptiveMixtureWeighting
+from splkit.self_paced import AdaptiveMixtureWeighting, espl
 from splkit.svm.gram import Gram
+from tests.estimator.estimators import AT_CHANCE
 from tests.strategies import blobs
 
 both = pytest.mark.parametrize("kind", [SPLClassifier, ESPLClassifier])
@@ -104,13 +107,17 @@ def test_warm_stages_equal_the_papers_loop_written_out(kernel, n_classes):
         )
 
 
-def test_one_kernel_pass_equals_the_weighted_sum_of_the_stages():
-    X, _, y = noisy()
-    model = ESPLClassifier(scaling=None).fit(X, y)
-    logits = model._levels[-1].logits(model._scores(model._models, X))
-    assert_allclose(
-        model.decision_function(X), model._temperature * (logits[1] - logits[0]), atol=1e-9
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_predictions_weigh_the_very_scores_that_the_weights_were_fitted_to(n_classes, monkeypatch):
+    X, _, y = noisy(n_classes, 200)
+    seen = []
+    monkeypatch.setattr(
+        espl, "audit", lambda scores, *rest: seen.append(scores) or audit(scores, *rest)
     )
+    model = ESPLClassifier(SVC(), n_folds=None).fit(X, y)
+    slope, offsets = model._calibration
+    logits = slope * (np.tensordot(model._ensemble.weights, seen[0], 1) + offsets)
+    assert_allclose(model.predict_proba(X), softmax(logits, axis=1), atol=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -137,7 +144,7 @@ def test_every_configuration_learns_and_its_outputs_agree(model, n_classes):
     X, y, given = noisy(n_classes, 300)
     names = np.array(["ant", "bee", "cat"])
     model.fit(X, names[given])
-    assert model.score(X, names[y]) > 0.9
+    assert model.score(X, names[y]) > 0.95
 
     queries = np.vstack([3 * blobs(3000, seed=1)[0], np.full(4, 1e9)])
     predicted, stages = model.predict(queries), list(model.staged_predict(queries))
@@ -203,6 +210,7 @@ def test_a_learner_that_memorises_still_finds_the_noise():
 
 
 @pytest.mark.parametrize("separation", [0, 0.5, 2])
+@pytest.mark.filterwarnings(AT_CHANCE)
 def test_probabilities_are_calibrated_where_classes_overlap(separation):
     X, y = blobs(6000, separation=separation)
     proba = ESPLClassifier(balance=0).fit(X[:1000], y[:1000]).predict_proba(X[1000:])
@@ -360,6 +368,7 @@ def test_mixed_units_are_scaled_in_wide_sparse_data_too(kind):
     )
 
 
+@pytest.mark.filterwarnings(AT_CHANCE)
 def test_wide_sparse_data_of_one_unit_is_left_alone():
     X, y = sp.random(80, 600, 0.05, "csr", random_state=0), np.arange(80) % 2
     scaled, raw = (ESPLClassifier(scaling=each).fit(X, y) for each in ("robust", None))
@@ -369,7 +378,17 @@ def test_wide_sparse_data_of_one_unit_is_left_alone():
 @both
 def test_a_row_of_placeholders_does_not_flatten_the_columns(kind):
     X, y = load_wine(return_X_y=True)
-    spoilt = np.vstack([X[::2], np.full(13, -99999)]), np.append(y[::2], 1)
-    model = kind().fit(*spoilt)
-    assert model.score(X[1::2], y[1::2]) > 0.9
-    assert kind(scaling="standard").fit(*spoilt).score(X[1::2], y[1::2]) < 0.8
+
+    def score(model):
+        """Average over both halves, as one row of a half is worth over a point."""
+        scores = []
+        for own, other in (
+            (slice(0, None, 2), slice(1, None, 2)),
+            (slice(1, None, 2), slice(0, None, 2)),
+        ):
+            model.fit(np.vstack([X[own], np.full(13, -99999)]), np.append(y[own], 1))
+            scores.append(model.score(X[other], y[other]))
+        return np.mean(scores)
+
+    assert score(kind()) > 0.95
+    assert score(SPLClassifier(scaling="standard")) < 0.8
