@@ -24,7 +24,7 @@ def find_clumps(scalings: list[Matrix], neighbors: Neighbors, team: Team) -> Ind
     the clumps, and the others must agree that their points are close.
     """
     (first, *others), (n_points, k) = scalings, neighbors.nearest.shape
-    leaders, sample = clump_leaders(first, neighbors, _WIDEST_SEEN, team)
+    leaders, sample = clump_leaders(first, neighbors, _WIDEST_SEEN, _LEAST_SURPRISE, team)
     if not len(led := np.flatnonzero(leaders != np.arange(n_points))):
         return None
     spans = np.abs(first[led] - first[leaders[led]]).max(axis=1)
@@ -38,18 +38,19 @@ def find_clumps(scalings: list[Matrix], neighbors: Neighbors, team: Team) -> Ind
 
 
 def clump_leaders(
-    points: Matrix, neighbors: Neighbors, widest: float, team: Team
+    points: Matrix, neighbors: Neighbors, widest: float, surprise: float, team: Team
 ) -> tuple[Indexes, Indexes]:
     """Return the first point of each point's clump, and a thin sample of the points.
 
-    A clump's radius is under ``widest`` times that sample's spacing. One that is larger than a
-    neighbour list may come out as several, to be joined in another round.
+    A clump's radius is under ``widest`` times that sample's spacing, and the gap around it has a
+    chance under ``exp(−surprise)``. One that is larger than a neighbour list may come out as
+    several, to be joined in another round.
     """
     squared, nearest = neighbors
     (n_points, k), alone = nearest.shape, np.arange(len(points))
     if n_points < 2 * _FEWEST_SAMPLED or k < 4:
         return alone, alone
-    gaps = _gaps(squared, team)
+    gaps = _gaps(squared, surprise, team)
     # Two points of one clump would make the sample's spacing the clump's own.
     apart = np.flatnonzero(_leaders(gaps, nearest[:, :-1]) == alone)
     if len(apart) <= k:
@@ -73,7 +74,7 @@ def _leaders(edges: Mask, nearest: Indexes) -> Indexes:
     return np.minimum(leaders, np.arange(len(edges)))
 
 
-def _gaps(squared: Matrix, team: Team) -> Mask:
+def _gaps(squared: Matrix, surprise: float, team: Team) -> Mask:
     """Find the neighbours after which the distance jumps by more than chance would have it.
 
     Among points spread evenly in ``m`` dimensions, neighbour ``j + 1`` is ``t`` times as far as
@@ -83,7 +84,7 @@ def _gaps(squared: Matrix, team: Team) -> Mask:
     logs = np.log(np.maximum(squared[:_SAMPLED_ROWS], np.finfo(float).tiny)) / 2
     # So j log t is exponential with mean 1 / m. Late jumps are the least disturbed by clumps.
     mean = np.clip(np.median((np.diff(logs, axis=1) * ranks)[:, -3:].mean(axis=1)), 0.01, 1)
-    shrink = np.maximum(np.exp(_LEAST_SURPRISE * mean / ranks), _LEAST_GAP) ** -2
+    shrink = np.maximum(np.exp(surprise * mean / ranks), _LEAST_GAP) ** -2
     return in_parts(
         lambda part: squared[part, :-1] < shrink * squared[part, 1:], squared.shape, team
     )

@@ -1,10 +1,12 @@
 """Decide how to read each column, and turn it into one float a row."""
 
+import contextlib
 import functools
 import heapq
 import math
 import re
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -83,6 +85,9 @@ class Encoder:
     def _cell(self, kind: str, plain: Any, given: Any, name: Any) -> float:
         if kind in self.accepts:
             return self._places.get(plain, -1) if self.kind == "category" else plain
+        if kind == "text" and self.kind == "date":  # JSON has no other way to hold a date.
+            with contextlib.suppress(TypeError, ValueError):
+                return read_cell(datetime.fromisoformat(plain.replace("Z", "+00:00")))[1]
         if kind == "gap":
             return math.nan
         if kind == "other":

@@ -19,7 +19,9 @@ from splkit.geometry.neighbors import NeighborIndex
 
 _SAMPLED_ROWS = 256
 _SLACK = 30.0  # Columns that depend on one another make rows coincide this much more often.
-_SKETCH_WIDTH, _NEIGHBORS, _WIDEST_CLUMP, _MOST_ROUNDS = 32, 20, 0.5, 4
+_SKETCH_WIDTH, _NEIGHBORS, _MOST_ROUNDS = 32, 20, 4
+# Holding out a neighbour for nothing costs little, so these ask less than merging rows does.
+_WIDEST_CLUMP, _LEAST_SURPRISE = 0.5, 5.0
 
 
 class Observations(NamedTuple):
@@ -98,10 +100,9 @@ def _share_by_chance(X: Features, distinct: Distinct) -> float:
 
 
 def _with_near_copies(X: Features, groups: Indexes, votes: Votes, team: Team) -> Indexes:
-    """Join the groups that clump together under one label, as augmented rows do.
+    """Join the groups that clump together, as augmented rows do.
 
-    A clump whose labels differ was labelled row by row. One that holds most of its class is that
-    class, and not a set of copies.
+    A clump that holds most of a class is that class, and not a set of copies.
     """
     points, joined, class_sizes = _sketch(X), groups, votes.totals()
     distinct = distinct_rows(points, np.arange(len(points)))
@@ -115,7 +116,7 @@ def _with_near_copies(X: Features, groups: Indexes, votes: Votes, team: Team) ->
     rows = distinct.index[is_whole]
     for _ in range(_MOST_ROUNDS if len(rows) > _NEIGHBORS else 0):
         neighbors = NeighborIndex(points[rows]).search(min(_NEIGHBORS, len(rows) - 1), team)
-        leaders = clump_leaders(points[rows], neighbors, _WIDEST_CLUMP, team)[0]
+        leaders = clump_leaders(points[rows], neighbors, _WIDEST_CLUMP, _LEAST_SURPRISE, team)[0]
         while (leaders[leaders] != leaders).any():  # A leader may have a leader of its own.
             leaders = leaders[leaders]
         merged = np.arange(len(points))
@@ -125,7 +126,7 @@ def _with_near_copies(X: Features, groups: Indexes, votes: Votes, team: Team) ->
         if sizes.max() < _NEIGHBORS // 2 or len(rows) <= _NEIGHBORS:  # No clump filled a list.
             break
     clumps, codes, counts, _ = Votes.pooled(joined[votes.rows], votes.codes, votes.n_classes)
-    is_copies = np.bincount(clumps, minlength=len(points)) == 1
+    is_copies = np.ones(len(points), bool)
     is_copies[clumps[2 * counts > class_sizes[codes]]] = False
     return np.where(is_copies[joined], joined, len(points) + groups)
 

@@ -33,11 +33,6 @@ class Votes(NamedTuple):
         totals = np.bincount(places, None if weights is None else weights[cast])
         return cls(keys % span, keys // span, totals.astype(np.float64), n_classes)
 
-    @property
-    def counts(self) -> Vector:
-        """The weights, scaled to a mean of 1: however heavy the votes are, each was cast once."""
-        return self.weights * len(self.weights) / (self.weights.sum() or 1)
-
     def find(self, rows: Indexes, codes: Indexes) -> Indexes:
         """Return the vote that each label was added to, or -1 where the row is -1."""
         span = self.rows.max() + 1

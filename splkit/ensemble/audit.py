@@ -18,11 +18,16 @@ from splkit.ensemble.label_model import LabelModel, Prior, fit_label_model
 _UNSURE = Prior(slope=1.5, bias=1.5, rate=0, confusion=0, usual_rate=-5)
 # The log-odds of the sure model: where the two fit alike, for each nat by which it fits better,
 # and for each unit by which its purity exceeds the usual.
-_ODDS, _ODDS_PER_NAT, _ODDS_PER_PURITY, _USUAL_PURITY = 2.5, 1.5, 12.0, 0.55
+_ODDS, _ODDS_PER_NAT, _ODDS_PER_PURITY, _USUAL_PURITY = 2.5, 0.6, 10.0, 0.55
 # In nats: what a model must gain on the classes' shares to beat chance, and what it takes to tell.
 _CHANCE_GAIN, _LEAST_ENTROPY = 3.0, 30.0
-_FIDELITIES, _GAINS = (0.1, 0.3), (_CHANCE_GAIN, 50.0)
+_FAINT_FIDELITIES, _CLEAR_GAIN = (0.1, 0.3), 50.0
+_HEAVIEST_VOTE = 4.0  # Times the median of its class.
 _LEAST_SLOPE = 1e-3
+_AT_CHANCE = (
+    "The labels are predicted no better than by chance. The likeliest cause is that y is out of "
+    "step with the rows: check that both were sorted and filtered alike."
+)
 
 
 class Audit(NamedTuple):
@@ -62,61 +67,102 @@ def audit(
     n_classes = scores.shape[2]
     votes = Votes.pooled(places, codes, n_classes, weights)
     is_testable = Votes.pooled(groups[votes.rows], votes.codes, n_classes).totals() > 1
-    tested, row_of = votes.take(is_testable[votes.codes]), np.empty(len(places) + 1, np.int64)
-    row_of[places] = np.arange(len(places))
-    held_out = scores[:, row_of[tested.rows]]
+    tested = _as_evidence(votes.take(is_testable[votes.codes]), groups)
+    first_rows = np.unique(places, return_index=True)
+    held_out = scores[:, first_rows[1][np.searchsorted(first_rows[0], tested.rows)]]
     sure = fit_label_model(held_out, tested, usual[:, 0], Prior())
     unsure = fit_label_model(held_out, tested, usual[:, 1], _UNSURE)
-    odds = _ODDS + _ODDS_PER_NAT * (unsure.loss - sure.loss)
-    belief = _belief(sure, unsure, odds, tested)
+    least_loss = min(unsure.loss, _loss_if_linear(unsure.logits(held_out), tested))
+    belief = _belief(sure, least_loss, tested)
 
-    posterior = sure.posterior(scores, codes)
-    caution = _caution(posterior, unsure.posterior(scores, codes), codes, weights)
-    kept, rows = np.full(len(codes), belief + (1 - belief) * caution), np.flatnonzero(codes >= 0)
-    if lies_among and len(alone := rows[~is_testable[codes[rows]]]):
-        kept[alone] = lies_among(alone, np.unique(tested.rows)) if len(tested.rows) else 0
-    posterior[rows] *= kept[rows, None]
-    posterior[rows, codes[rows]] += 1 - kept[rows]
-
-    model = _between(unsure, sure, _sigmoid(odds))
-    # The sure model's logits are several times larger, so its due in them is the belief squared.
-    slope = _slope(model.logits(held_out), _between(unsure, sure, belief**2).logits(held_out))
-    sizes = votes.totals(votes.counts)
-    sizes = np.where(is_testable, sizes[is_testable].sum() * model.shares, sizes + 1)
-    verdicts = _verdicts(posterior, codes, weights)
-    return Audit(model.weights, model.bias, slope, sizes / sizes.sum(), *verdicts)
-
-
-def _belief(sure: LabelModel, unsure: LabelModel, odds: float, votes: Votes) -> float:
-    """Return the belief that the sure model's slips are real. Warn if neither beats chance."""
-    shares = votes.totals(votes.counts)[votes.codes] / len(votes.codes)
-    entropy = -float(votes.counts @ np.log(shares))
-    gain = entropy - min(unsure.loss, sure.loss + 1)  # Slips have more freedom to fit noise.
-    if gain < _CHANCE_GAIN and entropy > _LEAST_ENTROPY:
-        warn(
-            UserWarning(
-                "The labels are predicted no better than by chance. The likeliest cause is that y "
-                "is out of step with the rows: check that both were sorted and filtered alike."
-            )
+    posterior, rows = sure.posterior(scores, codes), np.flatnonzero(codes >= 0)
+    given = rows, codes[rows]
+    claimed, cautious = (
+        np.clip(1 - each[given], 0, 1) for each in (posterior, unsure.posterior(scores, codes))
+    )
+    # The chances are those of the two models' mixture, handed out in the sure model's order.
+    mixed = belief * claimed + (1 - belief) * cautious
+    wrong = np.interp(claimed, np.sort(claimed), np.sort(mixed))
+    if lies_among and (alone := ~is_testable[codes[rows]]).any():
+        wrong[alone] = claimed[alone] * (
+            lies_among(rows[alone], np.unique(tested.rows)) if len(tested.rows) else 0
         )
+    posterior[given] = 0
+    rivals = posterior[rows] + np.finfo(float).tiny * (codes[rows, None] != np.arange(n_classes))
+    posterior[rows] = rivals / rivals.sum(axis=1, keepdims=True)
+    suggested = posterior.argmax(axis=1)
+    posterior[rows] *= wrong[:, None]
+    posterior[given] = 1 - wrong
+
+    model = _between(unsure, sure, _sigmoid(_ODDS + _ODDS_PER_NAT * (unsure.loss - sure.loss)))
+    # The sure model's logits are several times the other's, so mixing the logits by the belief
+    # itself would be too sure. Its square comes close to mixing the probabilities.
+    slope = _slope(model.logits(held_out), _between(unsure, sure, belief**2).logits(held_out))
+    sizes = votes.totals(votes.weights) / votes.weights.mean()
+    sizes = np.where(is_testable, sizes[is_testable].sum() * model.shares, sizes + 1)
+    return Audit(
+        model.weights,
+        model.bias,
+        slope,
+        sizes / sizes.sum(),
+        np.bincount(rows, wrong, len(codes)).astype(np.float64),
+        suggested,
+        float(np.average(wrong, weights=weights[rows])),
+        _confusion(posterior[rows], codes[rows], weights[rows]),
+    )
+
+
+def _as_evidence(votes: Votes, groups: Indexes) -> Votes:
+    """Weigh each vote by the independent observations that it is worth: about one, or less.
+
+    A heavy vote was still cast only once, and the votes of a group repeat one another as far as
+    they agree more often than any two votes do.
+    """
+    if not len(votes.rows):
+        return votes
+    classes = np.split(votes.weights, np.flatnonzero(np.diff(votes.codes)) + 1)
+    weights = np.concatenate([np.minimum(x, _HEAVIEST_VOTE * np.median(x)) for x in classes])
+    sizes = np.bincount(own := groups[votes.rows])
+    alike = Votes.pooled(own, votes.codes, votes.n_classes).weights
+    by_chance = float(np.sum((votes.totals() / len(own)) ** 2))
+    agreement = float(alike @ (alike - 1)) / max(int(sizes @ (sizes - 1)), 1)
+    correlation = max(agreement - by_chance, 0) / max(1 - by_chance, 1e-12)
+    return votes._replace(
+        weights=weights / weights.mean() / (1 + correlation**2 * (sizes[own] - 1))
+    )
+
+
+def _loss_if_linear(logits: Matrix, votes: Votes) -> float:
+    """Return the loss with no slips, if the logits may also be linear in the probabilities.
+
+    A ridge model's scores are. Slips between neighbouring classes can mimic that curve, so they
+    must fit better than it does to be believed.
+    """
+    if not len(votes.rows):
+        return 0.0
+    labels, weights = np.eye(votes.n_classes)[votes.codes], votes.weights / votes.weights.sum()
+    shares, centred = np.maximum(weights @ labels, 1e-9), logits - weights @ logits
+    centred -= centred.mean(axis=1, keepdims=True)
+    linear = shares + _slope(centred, labels) * centred
+    logs = np.log(shares * (np.logaddexp(0, 4 * linear / shares) / 4 + 1e-3))
+    return fit_label_model(np.array([logits, logs]), votes, np.array([0.3, 0.5]), _UNSURE).loss
+
+
+def _belief(sure: LabelModel, loss_without: float, votes: Votes) -> float:
+    """Return the belief that the sure model's slips are real. Warn if no model beats chance."""
+    shares = votes.totals(votes.weights)[votes.codes] / votes.weights.sum()
+    entropy = -float(votes.weights @ np.log(shares))
+    gain = entropy - min(loss_without, sure.loss + 1)  # Slips have more freedom to fit noise.
+    if gain < _CHANCE_GAIN and entropy > _LEAST_ENTROPY:
+        warn(UserWarning(_AT_CHANCE))
     # Slips show only under rows that the model is sure of, in two classes at least. Without such
     # rows, a minority that overlaps the majority would be taken for slips of the majority.
+    odds = _ODDS + _ODDS_PER_NAT * (loss_without - sure.loss)
     odds += _ODDS_PER_PURITY * (np.sort(sure.purity)[-2] - _USUAL_PURITY)
-    # Labels that slip almost at random would fit any scores, so they need far more evidence.
+    # Labels that slip almost at random would fit any scores, so they need a far greater gain.
     fidelity = (sure.slips.trace() - 1) / (votes.n_classes - 1)
-    support = max(np.interp(fidelity, _FIDELITIES, [0, 1]), np.interp(gain, _GAINS, [0, 1]))
-    return _sigmoid(odds) * float(support)
-
-
-def _caution(sure: Matrix, unsure: Matrix, codes: Indexes, weights: Vector) -> float:
-    """Return the least share, in any class, of one posterior's errors that the other grants."""
-    rows = np.flatnonzero(codes >= 0)
-    claimed, granted = (
-        np.bincount(codes[rows], weights[rows] * (1 - each[rows, codes[rows]]))
-        for each in (sure, unsure)
-    )
-    is_more = claimed > np.maximum(granted, 0)
-    return float(np.min(np.maximum(granted[is_more], 0) / claimed[is_more], initial=1))
+    needed = np.interp(fidelity, _FAINT_FIDELITIES, [_CLEAR_GAIN, _CHANCE_GAIN])
+    return _sigmoid(odds) * float(np.interp(gain, [-1, needed], [0, 1]))
 
 
 def _slope(logits: Matrix, wanted: Matrix) -> float:
@@ -126,19 +172,12 @@ def _slope(logits: Matrix, wanted: Matrix) -> float:
     return max(float(np.sum(logits * wanted)) / size, _LEAST_SLOPE) if size else 1.0
 
 
-def _verdicts(
-    posterior: Matrix, codes: Indexes, weights: Vector
-) -> tuple[Vector, Indexes, float, Matrix]:
-    """Return the chances of being wrong, the suggestions, the noise rate and the confusions."""
-    rows, n_classes = np.flatnonzero(codes >= 0), posterior.shape[1]
+def _confusion(posterior: Matrix, codes: Indexes, weights: Vector) -> Matrix:
+    n_classes = posterior.shape[1]
     joint = np.zeros((n_classes, n_classes))
-    np.add.at(joint.T, codes[rows], weights[rows, None] * posterior[rows])
+    np.add.at(joint.T, codes, weights[:, None] * posterior)
     joint[np.diag_indices(n_classes)] += ~joint.any(axis=1)
-    is_given = codes[:, None] == np.arange(n_classes)
-    wrong = np.minimum(np.where(is_given, 0, posterior).sum(axis=1), 1) * (codes >= 0)
-    suggested = np.where(is_given, -1, posterior).argmax(axis=1)
-    rate = float(np.average(wrong[rows], weights=weights[rows]))
-    return wrong, suggested, rate, joint / joint.sum(axis=1, keepdims=True)
+    return joint / joint.sum(axis=1, keepdims=True)
 
 
 def _between(one: LabelModel, other: LabelModel, part: float) -> LabelModel:

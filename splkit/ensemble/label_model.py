@@ -50,7 +50,7 @@ class LabelModel(NamedTuple):
     skill: float
     """The share of the labels' variance that the model explains."""
     loss: float
-    """The negative log-likelihood of the labels."""
+    """The negative log-likelihood of the labels, plus what the prior charges for uneven slips."""
 
     def logits(self, scores: Matrix) -> Matrix:
         """Return the true class's logits, from scores of shape (members, rows, classes)."""
@@ -82,6 +82,7 @@ class LabelModel(NamedTuple):
 def fit_label_model(scores: Matrix, votes: Votes, usual: Vector, prior: Prior) -> LabelModel:
     """Return the likeliest model, given the held-out ``scores`` of each vote's row.
 
+    A vote's weight is the number of observations that it counts as.
     ``usual`` is the median of each member's weight under the prior. Weights are positive, because
     hiding a label biases a score against it, and a negative weight would read the label from that.
     """
@@ -89,7 +90,7 @@ def fit_label_model(scores: Matrix, votes: Votes, usual: Vector, prior: Prior) -
     # Slips also explain classes that overlap. Starting from many finds them where they are real.
     start = np.zeros(objective.size)
     start[1] = 1
-    weights, bias, slips = objective.unpack(minimise(objective, start))
+    weights, bias, slips = objective.unpack(point := minimise(objective, start))
     proba, truth, likelihoods = objective.infer(weights, bias, slips)
 
     counts, total = objective.counts, max(objective.counts.sum(), 1)
@@ -99,9 +100,9 @@ def fit_label_model(scores: Matrix, votes: Votes, usual: Vector, prior: Prior) -
     mean = labels @ counts / total
     labels -= mean[:, None]
     skill = float((labels**2).sum(axis=0) @ counts / total / max(1 - mean @ mean, 1e-12))
-    return LabelModel(
-        weights, bias, slips, shares, purity, skill, -float(counts @ np.log(likelihoods))
-    )
+    uneven = point[2 + len(usual) + votes.n_classes :]
+    loss = float(uneven @ uneven / 2 - counts @ np.log(likelihoods))
+    return LabelModel(weights, bias, slips, shares, purity, skill, loss)
 
 
 class Objective:
@@ -116,7 +117,7 @@ class Objective:
         self._n_classes = k = votes.n_classes
         self._scores = scores.swapaxes(1, 2).reshape(len(usual), -1)
         self._cells = (k * np.arange(k)[:, None] + votes.codes).ravel()
-        self.counts = votes.counts
+        self.counts = votes.weights
         self.size = 2 + len(usual) + k + (k * k if prior.confusion else 0)
 
     def unpack(self, point: Vector) -> tuple[Vector, Vector, Matrix]:

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from splkit._estimator.inputs import as_floats, frame_names
-from splkit._estimator.messages import brief
-from splkit._typing import Labels, Mask, Matrix
+from splkit._estimator.messages import brief, warn
+from splkit._typing import Indexes, Labels, Matrix
 
 _ROUNDING = 0.02  # How far from 1 a row may sum, as it does in a file with two decimals.
 _USUAL_WEIGHTS = np.array([[4.0, 1.0], [0.7, 0.5]])
@@ -21,8 +21,9 @@ class OutsideScores(NamedTuple):
     """Each output's weights before the labels are seen, as ``audit`` takes them."""
 
 
-def outside_scores(pred_probs: Any, classes: Labels, labelled: Mask) -> OutsideScores:
+def outside_scores(pred_probs: Any, classes: Labels, codes: Indexes) -> OutsideScores:
     """Check probabilities that have a column for each class. Unlabelled rows may hold anything."""
+    labelled = codes >= 0
     proba, shape = as_floats(pred_probs, "pred_probs"), (len(labelled), len(classes))
     if proba.shape == shape[:1] and len(classes) == 2:
         proba = np.column_stack([1 - proba, proba])
@@ -40,16 +41,29 @@ def outside_scores(pred_probs: Any, classes: Labels, labelled: Mask) -> OutsideS
             f"pred_probs must hold probabilities from 0 to 1 that sum to 1, but row {row} is "
             f"{brief(proba[row].tolist())}. For logits, take the softmax first."
         )
+    _warn_if_permuted(proba, codes, classes)
     logs = np.log(proba + _FLOOR / len(classes))
     return OutsideScores(np.array([proba, logs]), _USUAL_WEIGHTS)
 
 
-def _columns(pred_probs: Any, classes: Labels) -> list[int]:
+def _columns(pred_probs: Any, classes: Labels) -> list[Any]:
     """Find each class's column: by name in a frame that names any class, or else by position."""
-    names, wanted = [*map(str, frame_names(pred_probs))], [*map(str, classes.tolist())]
-    is_unnamed = names == [*map(str, range(len(names)))] or not set(names) & set(wanted)
-    if is_unnamed:
+    names = frame_names(pred_probs)
+    places = {key: place for place, name in enumerate(names) for key in (name, str(name))}
+    found = [places.get(label, places.get(str(label))) for label in classes.tolist()]
+    if names == [*range(len(names))] or found.count(None) == len(found):
         return [*range(len(classes))]
-    if missing := [name for name in wanted if name not in names]:
+    if missing := [label for label, at in zip(classes.tolist(), found, strict=True) if at is None]:
         raise ValueError(f"pred_probs has no column for the classes {brief(missing)}.")
-    return [names.index(name) for name in wanted]
+    return found
+
+
+def _warn_if_permuted(proba: Matrix, codes: Indexes, classes: Labels) -> None:
+    """Warn if each column follows the labels of one class, but not of its own."""
+    known = codes >= 0
+    sums = np.zeros((len(classes), len(classes)))
+    np.add.at(sums, codes[known], proba[known])
+    followed = (sums / np.bincount(codes[known])[:, None]).argmax(axis=0)
+    if len(set(followed)) == len(classes) and (np.diff(followed) < 0).any():
+        seeming, read = brief(classes[followed].tolist()), brief(classes.tolist())
+        warn(UserWarning(f"The columns of pred_probs seem to be those of {seeming}, not {read}."))

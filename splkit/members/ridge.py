@@ -11,7 +11,7 @@ import numpy as np
 
 from splkit._typing import Indexes, Matrix, Reals, Vector
 
-_FREEDOM = 0.5
+_FREEDOM = 0.5  # The intercept's prior variance, over the features'. Few labels say little of it.
 _LEAST_SHARE = 1e-30  # Of a row's error that is left in its residual.
 SMOOTHING = 0.3
 """The relative strength for smooth members, which ignore the graph."""

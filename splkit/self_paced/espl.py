@@ -37,8 +37,8 @@ from splkit.svm import SVC
 # Heavier class weights let a flipped minority outvote the majority around it, so past this
 # balance only the threshold moves.
 _HEAVIEST_BALANCE = 0.5
-# The log-odds that a unit of score is worth before the labels are seen, if many labels have
-# slipped and if few have. The paced stages resist slips best.
+# The log-odds that a unit of a member's score is worth before the labels are seen: first under the
+# audit's model with slips, and then under its model without.
 _ADDITIVE_WEIGHT = _LAPLACE_WEIGHT = np.array([2.75, 1.3])
 _STAGES_WEIGHT = np.array([5.5, 1.3])
 
@@ -259,39 +259,18 @@ class ESPLClassifier(SelfPaced):
 
         with self._fitting() as team:
             training = self._prepare(X, y, sample_weight, groups, team)
-            fits, n_stages = self._fit_members(training, pace, team), pace.n_stages + 1
-            usual = np.array(
-                [_ADDITIVE_WEIGHT, _LAPLACE_WEIGHT][: len(fits) - 1]
-                + [_STAGES_WEIGHT / n_stages] * n_stages
-            )
-            self._ensemble = Ensemble([fit.function for fit in fits], usual[:, 0])
+            fits = self._fit_members(training, pace, team)
             held_out = stacked([fit.held_out for fit in fits])
-
+            self._ensemble = Ensemble([fit.function for fit in fits], np.ones(len(held_out)))
             self._report("stacking the stages")
-            features, codes, weights, observations, _, targets, *_ = training
-            scores = held_out[:, observations.places]
-            if len(unseen := np.flatnonzero(observations.places < 0)):
-                scores[:, unseen] = self._outputs(take_rows(X, unseen))
-            if outside is not None:
-                scores = np.concatenate([scores, outside.scores[:, :, self._weighted_classes]])
-                usual = np.vstack([usual, outside.usual])
-
-            def cover(among: Any) -> Support:
-                rows = features[observations.rows[among]]
-                return Support.fit(rows, self._transformer.indicators, team)
-
-            def lies_among(rows: Indexes, others: Indexes) -> Vector:
-                return cover(others).familiarity(features[rows], team)
-
-            found = audit(
-                scores, usual, codes, weights, observations.places, targets.groups, lies_among
-            )
-            self._keep(found, balance)
-            self._support, self._stacks = cover(slice(None)), None
+            self._keep(self._audit(X, training, held_out, outside, team), balance)
+            # Only the learner knows which columns of raw rows it reads, so which rows are far.
+            self._support = None if training.raw is not None else self._cover(training, team)
+            self._stacks = None
             if self.final_estimator is not None:
-                classes = self.classes_[self._weighted_classes]
+                classes, votes = self.classes_[self._weighted_classes], training.targets.votes()
                 self._stacks = fit_stacks(
-                    self.final_estimator, method, held_out, n_stages, targets.votes(), classes
+                    self.final_estimator, method, held_out, len(self.stages_), votes, classes
                 )
         return self
 
@@ -299,10 +278,8 @@ class ESPLClassifier(SelfPaced):
         """Fit the ridge models, unless the base learner is the caller's, and then the stages."""
         X, targets, random = training.X, training.targets, training.random
         # Drawn before tuning draws its own, so that passing C_ and gamma_ repeats this fit.
-        folds, halves = (
-            targets.folds(self.n_folds, random) if self.n_folds else [],
-            targets.folds(2, random),
-        )
+        folds = targets.folds(self.n_folds, random) if self.n_folds else []
+        halves = targets.folds(2, random)
         paced = PacedMember(self._learner(training, pace, team), pace, folds, self._report)
         stages = paced.fit(targets, team)
         self._record(paced, training)
@@ -311,14 +288,40 @@ class ESPLClassifier(SelfPaced):
         self._report("fitting the ridge models")
         relevances = [learn_relevance(X, targets, half, team) for half in halves]
         votes = targets.votes()
-        balanced = Targets.of(
-            votes._replace(weights=pace.balanced(votes, votes.weights)), targets.groups
-        )
+        votes = votes._replace(weights=pace.balanced(votes, votes.weights))
         return [
             RelevantRidge(X, ADDITIVE, relevances).fit(targets, team),
-            RelevantRidge(X, INTERACTING, relevances).fit(balanced, team),
+            RelevantRidge(X, INTERACTING, relevances).fit(Targets.of(votes, targets.groups), team),
             stages,
         ]
+
+    def _audit(
+        self,
+        X: Any,
+        training: Training,
+        held_out: Matrix,
+        outside: OutsideScores | None,
+        team: Team,
+    ) -> Audit:
+        places, n_stages = training.observations.places, len(self.stages_)
+        usual = [_ADDITIVE_WEIGHT, _LAPLACE_WEIGHT] if self.estimator is None else []
+        usual += [_STAGES_WEIGHT / n_stages] * n_stages
+        scores = held_out[:, places]
+        if len(unseen := np.flatnonzero(places < 0)):  # No fit saw these, so any is fair to them.
+            scores[:, unseen] = self._outputs(take_rows(X, unseen))
+        if outside is not None:
+            scores = np.concatenate([scores, outside.scores[:, :, self._weighted_classes]])
+            usual += list(outside.usual)
+
+        def lies_among(rows: Indexes, others: Indexes) -> Vector:
+            return self._cover(training, team, others).familiarity(training.features[rows], team)
+
+        labels = training.codes, training.weights
+        return audit(scores, np.array(usual), *labels, places, training.targets.groups, lies_among)
+
+    def _cover(self, training: Training, team: Team, observations: Any = slice(None)) -> Support:
+        rows = training.features[training.observations.rows[observations]]
+        return Support.fit(rows, self._transformer.indicators, team)
 
     def _keep(self, found: Audit, balance: float) -> None:
         """Keep the audit, and the weights that the label model gave the members."""
@@ -344,7 +347,7 @@ class ESPLClassifier(SelfPaced):
         require(is_ordered, "functions", "be ridge models and then stages")
         super()._check_loaded()
         require(len(self.mislabel_proba_) == len(self.stages_[0].weights), "stages", "fit the rows")
-        require((self._support is None) == (self._shares is None), "shares", "come with a support")
+        require(self._support is None or self._shares is not None, "support", "come with shares")
         require(self._stacks or self.final_estimator is None, "final_estimator", "be fitted")
         n_classes = len(self._weighted_classes)
         for count, stack in enumerate(self._stacks or [], len(ridges) + 1):

@@ -72,7 +72,7 @@ def find_label_issues(
             "unlabeled=-1 if it marks them, or unlabeled=None if it is a class."
         )
     labelled = codes != UNLABELLED
-    outside = None if pred_probs is None else outside_scores(pred_probs, classes, labelled)
+    outside = None if pred_probs is None else outside_scores(pred_probs, classes, codes)
 
     if X is not None:
         model._fit(X, labels, sample_weight, groups, outside)

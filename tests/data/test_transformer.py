@@ -267,7 +267,7 @@ def test_what_reading_a_csv_file_does_to_types_is_undone():
     [
         ("spend", "1.5", "'spend' is read as numbers, but holds the text '1.5'"),
         ("plan", 2139, "'plan' is read as text, but holds a number"),
-        ("joined", "2020-01-01", "'joined' is read as dates, but holds the text"),
+        ("joined", "last May", "'joined' is read as dates, but holds the text"),
         ("joined", 5, "'joined' is read as dates, but holds a number"),
         ("spend", dt.timedelta(1), "'spend' is read as numbers, but holds a duration"),
     ],

@@ -38,7 +38,7 @@ def test_the_objective_is_the_log_posterior_and_its_gradient(problem, prior, ran
     point = random.normal(size=objective.size)
     weights, bias, slips = objective.unpack(point)
     labels = softmax(np.tensordot(weights, scores, 1) + bias, axis=1) @ slips
-    likelihood = votes.weights / votes.weights.mean() @ np.log(labels[votes.rows, votes.codes])
+    likelihood = votes.weights @ np.log(labels[votes.rows, votes.codes])
     value, gradient = objective(point)
     assert_allclose(value, point @ point / 2 - likelihood)
     steps = 1e-5 * np.eye(len(point))

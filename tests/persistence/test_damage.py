@@ -5,6 +5,7 @@ import functools
 import json
 import operator
 import pickle
+import re
 import struct
 import sys
 import tracemalloc
@@ -118,7 +119,8 @@ def assert_sound_or_refused(load, content, queries):
         try:
             results = behaviour(model, queries)
         except ValueError as error:
-            assert "too large" in str(error)  # noqa: PT017
+            # A model of other columns is sound too, and says how the queries differ from them.
+            assert re.search("too large|^X lacks|^In X, column", str(error))  # noqa: PT017
             return
     for method, result in results.items():
         if method.endswith("predict_proba"):

@@ -81,6 +81,45 @@ def test_copies_and_near_copies_do_not_confirm_a_label(copies, jitter):
     assert min(recall_and_precision(X[rows] + noise, flip_labels(y, 0.15)[rows], y[rows])) > 0.7
 
 
+def test_correcting_one_near_copy_does_not_hide_the_others():
+    X, y = blobs(200, 8, separation=4)
+    rows, given = np.arange(200).repeat(5), flip_labels(y, 0.15).repeat(5)
+    given[::5] = y
+    X = X[rows] + 0.01 * rng(0).normal(size=(1000, 8))
+    assert min(recall_and_precision(X, given, y[rows])) > 0.85
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_groups_labels_are_not_many_observations(seed):
+    groups = np.arange(60).repeat(10)
+    X = rng(seed).normal(size=(60, 5))[groups] + 0.3 * rng(9).normal(size=(600, 5))
+    with pytest.warns(UserWarning, match="no better than by chance"):
+        model = ESPLClassifier().fit(X, rng(seed + 5).integers(2, size=60)[groups], groups=groups)
+    assert model.mislabel_proba_.max() < 0.9
+
+
+def test_one_heavy_row_does_not_sway_the_other_verdicts():
+    X, y = blobs(300, separation=4)
+    given, weights = flip_labels(y, 0.12), np.where(np.arange(300) == 0, 30, 1)
+    given[0] = 1 - y[0]
+    assert min(recall_and_precision(X, given, y, sample_weight=weights)) > 0.85
+
+
+@pytest.mark.filterwarnings(AT_CHANCE)
+def test_a_few_random_labels_seldom_get_certainty():
+    fits = (
+        ESPLClassifier().fit(rng(seed).normal(size=(60, 6)), rng(seed + 50).integers(2, size=60))
+        for seed in range(10)
+    )
+    assert sum(each.mislabel_proba_.max() > 0.9 for each in fits) <= 1
+
+
+def test_ordered_classes_that_overlap_are_not_taken_for_confusions():
+    X = rng(0).normal(size=(2000, 4))
+    y = np.digitize(X[:, 0] + X[:, 1] + 1.4 * rng(1).normal(size=2000), [-3, -0.5, 1.5, 3.5])
+    assert np.mean(ESPLClassifier().fit(X, y).mislabel_proba_ > 0.9) < 0.005
+
+
 def test_near_copies_are_found_in_sparse_text():
     y, topics = np.arange(200) % 2, rng(0).dirichlet(np.full(1500, 0.02), 2)
     counts = np.array([rng(row).multinomial(80, topics[c]) for row, c in enumerate(y)]).repeat(3, 0)
@@ -195,11 +234,20 @@ class TestOwnProbabilities:
         noise = rng(0).normal(size=self.X.shape)
         assert min(recall_and_precision(noise, self.given, self.y, pred_probs=self.proba)) > 0.9
 
-    @pytest.mark.filterwarnings(AT_CHANCE)
+    @pytest.mark.filterwarnings(AT_CHANCE, "ignore:The columns of pred_probs")
     def test_useless_ones_do_no_harm_and_alone_claim_nothing(self):
         useless = rng(0).permutation(self.proba)
         assert min(recall_and_precision(self.X, self.given, self.y, pred_probs=useless)) > 0.9
         assert not len(find_label_issues(None, self.given, pred_probs=useless)["row"])
+
+    def test_columns_in_the_wrong_order_draw_a_warning(self):
+        with pytest.warns(UserWarning, match=r"those of \[1, 0, 2\]"):
+            find_label_issues(None, self.given, pred_probs=self.proba[:, [1, 0, 2]])
+
+    def test_numbers_name_their_classes_whatever_their_type(self):
+        given = np.where(np.arange(600) > 0, self.given, np.nan)
+        frame = pd.DataFrame(self.proba)[[2, 0, 1]]
+        assert min(recall_and_precision(None, given, self.y, pred_probs=frame)) > 0.9
 
     def test_a_frames_columns_are_matched_to_the_classes_by_name(self):
         names = np.array(["ant", "bee", "cat"])

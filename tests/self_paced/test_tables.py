@@ -59,6 +59,15 @@ def test_ids_text_many_levels_and_wild_cells_do_no_harm():
     assert ESPLClassifier().fit(cluttered(X, 2), y).score(cluttered(X_new, 3), y_new) > plain - 0.01
 
 
+def test_a_date_may_come_as_iso_text_to_predict():
+    table = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=200)})
+    model = ESPLClassifier().fit(table, table.day.dt.month > 3)
+    rows = [{"day": "2020-02-01"}, {"day": "2020-06-01T00:00:00Z"}]
+    assert_array_equal(model.predict_proba(rows), model.predict_proba(table.iloc[[31, 152]]))
+    with pytest.raises(ValueError, match="read as dates"):
+        model.predict({"day": "soon"})
+
+
 def test_categories_that_determine_one_another_are_still_read():
     codes = np.arange(300) % 10
     table = pd.DataFrame({"code": codes.astype(str), "name": [f"land {each}" for each in codes]})
@@ -110,7 +119,7 @@ def test_rows_that_differ_only_in_a_column_that_the_learner_reads_stay_apart(kin
     table = pd.DataFrame({"note": notes, "amount": np.arange(120) // 2 * 1.5})
     words = make_column_transformer((CountVectorizer(), "note"))
     model = kind(make_pipeline(words, LogisticRegression()), n_stages=1).fit(table, labels)
-    assert_array_equal(model.predict(table), labels)
+    assert_array_equal(model.predict(table.assign(amount=1e6)), labels)
 
 
 def test_a_pipelines_own_error_is_the_one_that_is_raised():
