@@ -21,7 +21,9 @@ BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
 SCRIPTS = sorted(path.name for path in ROOT.glob("examples/*.py"))
 # What each example claims, as a test of the decimal figures that it prints.
 CLAIMS = {
-    "quickstart.py": lambda svc, espl, *rest: min(svc, espl) > 96 and rest[-1] > rest[-2] + 5,
+    "quickstart.py": lambda trees, espl, precision, *rest: (
+        espl > trees + 0.02 and precision > 60 and rest[-1] > rest[-2] + 5
+    ),
     "audit_labels.py": lambda *figures: figures[-4] < min(figures[-3:]),
     "label_embeddings.py": lambda svc, first, *later: svc + 5 < first < later[-1],
     "own_training_loop.py": lambda plain, paced: paced < plain / 5,
