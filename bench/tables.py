@@ -69,7 +69,7 @@ def ours(case: Split, **settings: Any) -> Outcome:
 
 
 def theirs(build: Callable[[Any], Any], case: Split) -> Outcome:
-    """Fit a peer. As ours are, its probabilities are divided by √(class share) to predict."""
+    """Fit a peer. To predict, its probabilities are divided by √(class share), to suit macro-F1."""
     X, given, roots = case.X, case.given, np.sqrt(np.bincount(case.given))
     proba, suspicions = build(X).fit(X, given).predict_proba(case.X_test), []
     if (given != case.truth).any():

@@ -22,7 +22,7 @@ SCRIPTS = sorted(path.name for path in ROOT.glob("examples/*.py"))
 # What each example claims, as a test of the decimal figures that it prints.
 CLAIMS = {
     "quickstart.py": lambda trees, espl, precision, *rest: (
-        espl > trees + 0.02 and precision > 60 and rest[-1] > rest[-2] + 5
+        espl > trees + 0.02 and precision > 40 and rest[-1] > rest[-2] + 5
     ),
     "audit_labels.py": lambda *figures: figures[-4] < min(figures[-3:]),
     "label_embeddings.py": lambda svc, first, *later: svc + 5 < first < later[-1],

@@ -37,6 +37,7 @@ from splkit.svm import SVC
 # Heavier class weights let a flipped minority outvote the majority around it, so past this
 # balance only the threshold moves.
 _HEAVIEST_BALANCE = 0.5
+_TILT_CURVE = 0.6  # F-measure is best at a tilt of about two thirds, which a balance of 0.5 gives.
 # The log-odds that a unit of a member's score is worth before the labels are seen: first under the
 # audit's model with slips, and then under its model without.
 _ADDITIVE_WEIGHT = _LAPLACE_WEIGHT = np.array([2.75, 1.3])
@@ -326,7 +327,7 @@ class ESPLClassifier(SelfPaced):
     def _keep(self, found: Audit, balance: float) -> None:
         """Keep the audit, and the weights that the label model gave the members."""
         weights, n_stages = found.weights[: len(self._ensemble.weights)], len(self.stages_)
-        offsets = found.bias - balance * np.log(found.shares)
+        offsets = found.bias - balance**_TILT_CURVE * np.log(found.shares)
         self._ensemble = Ensemble(self._ensemble.functions, weights)
         self._calibration, self._shares = Calibration(found.slope, offsets), found.shares
         ridges, stages = weights[:-n_stages], weights[-n_stages:]
