@@ -22,6 +22,10 @@ class Stages(Function, Protocol):
     def last(self) -> "Stages":
         """Return the last stage alone."""
 
+    def winners(self, X: Any, team: Team) -> Indexes:
+        """Return the class that the last stage scores highest."""
+        return self(X, team)[-1].argmax(axis=1)
+
 
 class Run(Protocol):
     """A series of fits to the same votes."""

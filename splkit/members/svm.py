@@ -13,7 +13,7 @@ from splkit._estimator.sparse import Features
 from splkit._estimator.stored import Below, Shape, require, stored
 from splkit._jit.threads import Team
 from splkit._jit.tiles import LINEAR, Kernel
-from splkit._typing import Indexes, Matrix, Vector
+from splkit._typing import Indexes, Mask, Matrix, Vector
 from splkit.data.labels import Votes
 from splkit.geometry.expansion import BY_NAME, Expansion
 from splkit.members.stages import Stages
@@ -55,7 +55,7 @@ class SvmLearner:
         return SvmRun(self, votes)
 
     def scores(self, stages: "SvmStages", rows: Indexes, team: Team) -> Matrix:
-        return stages(self.X[rows], team, exact=False)
+        return stages.estimate(self.X[rows], team, lambda _, errors: errors < _ROUGHEST)
 
     def __str__(self) -> str:
         return f"C = {self.class_C[0]:g}, gamma = {self.solver.gram.kernel.gamma:.3g}"
@@ -112,17 +112,36 @@ class SvmStages(Stages):
     origin: Annotated[Vector | None, Shape("n_features")]
     """Where a linear kernel's intercepts are measured from."""
 
-    def __call__(self, X: Features, team: Team, exact: bool = True) -> Matrix:
+    def __call__(self, X: Features, team: Team) -> Matrix:
+        return self._scores(X, lambda rows: (self._expansion(rows, team), None))[0]
+
+    def estimate(
+        self, X: Features, team: Team, will_do: Callable[[Matrix, Vector], Mask]
+    ) -> Matrix:
+        """Return scores in float32, for the rows where those and a bound on their error will do."""
+        scores, errors = self._scores(X, lambda rows: self._expansion.estimate(rows, team))
+        if errors.any() and len(rows := np.flatnonzero(~will_do(scores, errors))):
+            scores[:, rows] = self(X[rows], team)
+        return scores
+
+    def winners(self, X: Features, team: Team) -> Indexes:
+        def is_clear(scores: Matrix, errors: Vector) -> Mask:
+            return (scores[-1].T >= scores[-1].max(axis=1) - 2 * errors).sum(axis=0) == 1
+
+        return self.estimate(X, team, is_clear)[-1].argmax(axis=1)
+
+    def _scores(
+        self, X: Features, decide: Callable[[Features], tuple[Matrix, Vector | None]]
+    ) -> tuple[Matrix, Vector]:
         (n_stages, n_pairs), n_classes = self.intercepts.shape, len(self.sizes)
-        scores = np.empty((len(X), n_stages, n_classes))
+        scores, errors = np.empty((len(X), n_stages, n_classes)), np.zeros(len(X))
         breadth = _BREADTH * (n_classes - 2) / (n_classes - 1)
         for part in batches(len(X), self.intercepts.size, _DECISIONS_AT_ONCE):
-            decisions, errors = (None, None) if exact else self._expansion.estimate(X[part], team)
-            if decisions is None or (errors is not None and not errors.max() < _ROUGHEST):
-                decisions = self._expansion(X[part], team)
+            decisions, bound = decide(X[part])
+            errors[part] = 0 if bound is None else bound * (1 + breadth) / 2
             wins = narrowest_wins(decisions.reshape(-1, n_pairs), n_classes, breadth)
             scores[part] = wins.reshape(-1, n_stages, n_classes) / 2
-        return scores.swapaxes(0, 1)
+        return scores.swapaxes(0, 1), errors
 
     @property
     def n_outputs(self) -> int:

@@ -15,8 +15,8 @@ from splkit.self_paced.member import PacedMember
 class SPLClassifier(SelfPaced):
     """A classifier refitted in stages, each weighing the rows by how easy the last ones found them.
 
-    It keeps the last stage. ``ESPLClassifier`` stacks them all, which is usually better, and
-    documents the parameters and the attributes ``stages_``, ``C_`` and ``gamma_``.
+    It keeps the last stage. ``ESPLClassifier`` stacks them all, with ridge models beside them,
+    which is usually better. It documents the parameters and the attributes ``stages_``, ``C_`` and ``gamma_``.
     Here ``balance`` acts only through class weights.
     """
 
@@ -67,11 +67,11 @@ class SPLClassifier(SelfPaced):
 
     def decision_function(self, X: Any) -> Matrix:
         """Return a score for each class; or, with two classes, one that favours ``classes_[1]``."""
-        return self._decisions(self._scores(X))
+        return self._decisions(self._in_parts(X, lambda rows, _, team: self._last(rows, team)[0]))
 
     def predict(self, X: Any) -> Labels:
         """Return the class of each row of ``X``."""
-        return self._labels(self._scores(X).argmax(axis=1))
+        return self._labels(self._in_parts(X, lambda rows, _, team: self._last.winners(rows, team)))
 
     def staged_predict(self, X: Any) -> Iterator[Labels]:
         """Yield each stage's own predictions. The last are those of ``predict``."""
@@ -80,9 +80,6 @@ class SPLClassifier(SelfPaced):
 
     def _fitted_stages(self) -> Stages:
         return self._run
-
-    def _scores(self, X: Any) -> Matrix:
-        return self._in_parts(X, lambda rows, _, team: self._last(rows, team)[0])
 
     def _check_loaded(self) -> None:
         super()._check_loaded()

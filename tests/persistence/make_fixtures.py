@@ -71,6 +71,14 @@ def _fitted():
     yield "mkdpd-pixels", MKDPDClassifier(n_neighbors=3).fit(pixels[:15], few), pixels[15:]
     yield "mkdpd-paper", MKDPDClassifier.paper().fit(X, few), new
 
+    table = pd.DataFrame(
+        {"size": np.where(y == 2, np.nan, X[:, 0]), "kind": names, "id": range(15)}
+    )
+    table["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(15) ** 2 * 3, "D")
+    records = [{"size": None, "kind": kind, "day": "2020-06-01"} for kind in ("1", "żółw", "new")]
+    yield "espl-table", ESPLClassifier(n_stages=1).fit(table, y), np.array(records)
+    yield "mkdpd-table", MKDPDClassifier(n_neighbors=3).fit(table, few), np.array(records)
+
 
 if __name__ == "__main__":
     (folder := FIXTURES / f"format-{VERSION}").mkdir(parents=True)

@@ -35,7 +35,6 @@ def test_an_old_file_holds_the_model_that_was_saved(path):
         )
 
 
-@pytest.mark.xfail(not (FIXTURES / f"format-{VERSION}").exists(), reason="unreleased format")
 def test_the_current_format_has_a_fixture_of_every_estimator():
     paths = FIXTURES.glob(f"format-{VERSION}/*.splkit")
     assert {type(splkit.load(path)) for path in paths} == set(ALL)
