@@ -15,7 +15,7 @@ from splkit import ESPLClassifier, find_label_issues
 from splkit.datasets import flip_labels
 
 HELD_BACK = ("cifar10h", "hausa_rules", "polarity_crowd", "trec_rules")
-"""These guided no default."""
+"""These had no part in choosing the members, or the constants of a doubtful call."""
 TRAINING_ROWS, TEST_ROWS, FOLDS, NEIGHBORS = 3000, 3000, 5, 20
 
 

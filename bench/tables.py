@@ -20,7 +20,7 @@ from splkit.members import kernel_ridge
 from splkit.self_paced import espl
 
 HELD_BACK = ("bank_marketing", "credit_g", "hr_attrition", "stackoverflow", "wine_quality")
-"""These guided no default."""
+"""These had no part in choosing the members or their constants. Nor did the bundled tables."""
 TRAINING_ROWS, TEST_ROWS, SEEDS, FOLDS = 2000, 5000, 2, 5
 MEASURES = ("clean AUC", "clean F1", "noisy AUC", "noisy F1", "ranking AP")
 
@@ -173,7 +173,7 @@ def parts(names: list[str], held_back: Iterable[str]) -> Iterator[tuple[str, lis
 
 def summaries(scores: dict[str, dict[str, np.ndarray]]) -> Iterator[Row]:
     """Yield each method's means. Of its rankings, the one with the best mean counts."""
-    for part, names in parts(list(next(iter(scores.values()))), HELD_BACK):
+    for part, names in parts(list(next(iter(scores.values()))), [*HELD_BACK, *data.BUNDLED_TABLES]):
         for method, by_table in scores.items():
             means = np.mean([by_table[name] for name in names], axis=0)
             cells = dict(zip(MEASURES, [*means[:4], means[4:].max()], strict=True))

@@ -126,7 +126,8 @@ class SvmStages(Stages):
 
     def winners(self, X: Features, team: Team) -> Indexes:
         def is_clear(scores: Matrix, errors: Vector) -> Mask:
-            return (scores[-1].T >= scores[-1].max(axis=1) - 2 * errors).sum(axis=0) == 1
+            least = scores[-1].max(axis=1) - 2 * errors
+            return np.count_nonzero(scores[-1] >= least[:, None], axis=1) == 1
 
         return self.estimate(X, team, is_clear)[-1].argmax(axis=1)
 

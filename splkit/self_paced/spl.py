@@ -16,8 +16,8 @@ class SPLClassifier(SelfPaced):
     """A classifier refitted in stages, each weighing the rows by how easy the last ones found them.
 
     It keeps the last stage. ``ESPLClassifier`` stacks them all, with ridge models beside them,
-    which is usually better. It documents the parameters and the attributes ``stages_``, ``C_`` and ``gamma_``.
-    Here ``balance`` acts only through class weights.
+    which is usually better. That class documents the parameters and the attributes ``stages_``,
+    ``column_types_``, ``C_`` and ``gamma_``. Here ``balance`` acts only through class weights.
     """
 
     _run: Annotated[Stages, Given(n_classes="n_weighted")]
