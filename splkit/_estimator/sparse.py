@@ -60,6 +60,13 @@ class Csr:
         entries, offsets = ranges(starts, counts), np.append(0, np.cumsum(counts))
         return Csr(self.values[entries], self.columns[entries], offsets, self.width)
 
+    def select(self, columns: Indexes) -> "Csr":
+        """Keep some columns, which must be in order."""
+        places = np.searchsorted(columns, self.columns)
+        kept = columns.take(places, mode="clip") == self.columns
+        offsets = np.append(0, np.cumsum(kept))[self.offsets]
+        return Csr(self.values[kept], places[kept].astype(np.int32), offsets, len(columns))
+
     def owners(self) -> Indexes:
         """Return the row of each stored value."""
         return np.repeat(np.arange(len(self)), np.diff(self.offsets))
@@ -90,6 +97,16 @@ def densified(X: Features) -> Matrix:
     dense = np.zeros(X.shape)
     dense[X.owners(), X.columns] = X.values
     return dense
+
+
+def joined(top: Features, bottom: Features) -> Features:
+    """Put one set of rows above another, in the form of the first."""
+    if not isinstance(top, Csr):
+        return np.vstack([top, densified(bottom)])
+    bottom = bottom if isinstance(bottom, Csr) else Csr.from_dense(bottom)
+    values, columns = np.append(top.values, bottom.values), np.append(top.columns, bottom.columns)
+    offsets = np.append(top.offsets, bottom.offsets[1:] + len(top.values))
+    return Csr(values, columns, offsets, top.width)
 
 
 def ranges(starts: Indexes, counts: Indexes) -> Indexes:

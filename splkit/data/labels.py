@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from splkit._estimator.inputs import as_floats
-from splkit._estimator.labels import UNLABELLED, encode, is_missing, require_two_classes
+from splkit._estimator.labels import UNLABELLED, as_labels, encode, is_missing, require_two_classes
 from splkit._estimator.messages import brief
 from splkit._estimator.wrappers import refuse_marker_as_class
 from splkit._typing import Indexes, Labels, Mask, Vector
@@ -85,6 +85,16 @@ def weighted_codes(classes: Labels, codes: Indexes, weights: Vector) -> tuple[In
     has_weight = require_two_classes(classes, codes[labelled], weights[labelled]) > 0
     places = np.where(has_weight, np.cumsum(has_weight) - 1, UNLABELLED)
     return np.flatnonzero(has_weight), np.where(labelled, places[codes], UNLABELLED)
+
+
+def with_named_classes(prior: Any, classes: Labels, codes: Indexes) -> tuple[Labels, Indexes]:
+    """Add the classes that only a mapping of shares names, and number the labels again."""
+    names, known = [*prior.keys()] if hasattr(prior, "keys") else [], classes.tolist()
+    extra = [name for name in names if name not in known]
+    if not extra or len(names) - len(extra) < len(known):  # ``as_prior`` refuses the latter.
+        return classes, codes
+    classes, places = encode(as_labels(known + extra, len(names), "class_prior"))
+    return classes, np.where(codes == UNLABELLED, UNLABELLED, places[codes])
 
 
 def as_prior(prior: Any, classes: Labels) -> Vector:

@@ -15,14 +15,15 @@ from splkit._typing import Mask, Matrix, Vector
 from splkit.geometry.axes import principal_axes
 from splkit.geometry.distinct import moments
 from splkit.geometry.expansion import Expansion, linear_map
-from splkit.geometry.scaling import column_scales, tame_moments
+from splkit.geometry.scaling import column_scales, deviations, has_mixed_units, tame_moments, tamed
 
 METRICS = ("auto", "euclidean", "cosine")
 SCALINGS = ("robust", "standard")
 
 _SAMPLED_ROWS = 3000
-_DENOISED_WIDTH, _WHITENED_WIDTH = 30, 100
-_WIDEST_TABLE = 100  # In columns that are not indicators.
+DENOISED_WIDTH, _WHITENED_WIDTH = 30, 100
+_BEND = 5.0
+_SAMPLED_CELLS = 6_000_000
 _LEAST_SPREAD = 0.03  # Whitening magnifies no axis by much more than its inverse.
 _INDICATOR_SCALE = 0.7
 _FEWEST_SHARING = 10  # Columns.
@@ -32,7 +33,7 @@ _MOST_AXES, _LONGEST_AXIS = 256, 1e3  # In a file. Each axis costs a column for 
 @stored("scaler")
 @dataclass(frozen=True)
 class Scaler:
-    """Shift, divide, take asinh, project and normalise, in that order. Each step is optional.
+    """Shift, divide, take asinh, project, shift again and normalise. Each step is optional.
 
     The asinh leaves values near the origin alone and makes far ones logarithmic, so that no
     heavy tail or rare value outweighs the other columns in a distance.
@@ -47,6 +48,11 @@ class Scaler:
     normalise: bool = False
     bound: Annotated[float, Within(1, LARGEST)] = 1e140
     """Quotients are clipped to this size. The default leaves room to project and square them."""
+    offset: Annotated[
+        Vector | None, Shape(lambda it: it.n_features if it.axes is None else len(it.axes))
+    ] = None
+    bend: Annotated[float, Within(0, FINITE)] = 0.0
+    """Normalising divides by ``√(length² + bend²)``, so rows much shorter keep their lengths."""
 
     def __call__(self, X: Features, team: Team | None = None) -> Any:
         """Return the scaled rows, as an array unless ``keeps_sparse(X)``."""
@@ -58,6 +64,16 @@ class Scaler:
             return X
         return in_parts(lambda rows: self._map(densified(X[rows])), X.shape, team or Team())
 
+    def points(self, X: Features, team: Team | None = None) -> Matrix:
+        """Return the scaled rows as an array."""
+        return densified(self(X, team))
+
+    def by_column(self) -> "Scaler":
+        """Return the steps that come before any projection."""
+        if self.axes is None:
+            return self
+        return Scaler(self.origin, self.scales, self.compress, bound=self.bound)
+
     def keeps_sparse(self, X: Features) -> bool:
         """Say whether the rows are sparse, and each of their zeros stays a zero."""
         shifts = self.origin is not None and self.origin.any()
@@ -68,7 +84,12 @@ class Scaler:
         return n_features if self.axes is None else len(self.axes)
 
     def undo(self, points: Matrix) -> Matrix:
-        """Return the rows that give these points, if it neither projects nor normalises."""
+        """Return rows that give these points, or nearly. Points of length 1 cannot be undone."""
+        if self.normalise:
+            room = 1 - np.sum(points**2, axis=-1, keepdims=True)
+            points = self.bend * points / np.sqrt(np.maximum(room, 1e-4))
+        points = points if self.offset is None else points + self.offset
+        points = points if self.axes is None else points @ np.linalg.pinv(self.axes).T
         rows = np.sinh(points) if self.compress else points
         rows = rows if self.scales is None else rows * self.scales
         return rows if self.origin is None else rows + self.origin
@@ -77,8 +98,10 @@ class Scaler:
         X = self._divided(X if self.origin is None else X - self.origin, self.scales)
         if self.axes is not None:
             X = self._projection(X, Team())
+        if self.offset is not None:
+            X = X - self.offset
         if self.normalise:
-            lengths = np.linalg.norm(X, axis=1, keepdims=True)
+            lengths = np.hypot(np.linalg.norm(X, axis=1, keepdims=True), self.bend)
             X = X / np.where(lengths > 0, lengths, 1)
         return X
 
@@ -126,28 +149,46 @@ def standard_scaler(
     return Scaler(None, deviation / np.sqrt(np.where(varies, filled, 1)), bound=LARGEST)
 
 
-def metric_scaler(X: Matrix, scale: bool | str, metric: str) -> Scaler:
+def metric_scaler(X: Features, scale: bool | str, metric: str, indicators: Mask | None) -> Scaler:
     """Return the scaler for the distance that a user named."""
-    return Scaler(scales=column_scales(X, scale), normalise=metric == "cosine")
+    X = _sample(X) if isinstance(X, Csr) else X
+    scales = column_scales(X, scale)
+    if scales is not None and indicators is not None:
+        scales[indicators] = _INDICATOR_SCALE
+    return Scaler(scales=scales, normalise=metric == "cosine")
 
 
-def learnt_scalers(X: Matrix, scale: bool | str, team: Team) -> list[Scaler]:
-    """Return one scaler for a table, which tames outliers if its units are mixed; or else two.
+def learnt_scalers(
+    X: Features, scale: bool | str, indicators: Mask | None, team: Team
+) -> list[Scaler]:
+    """Return scalers onto the rows' strongest axes, if they have more, and onto many half whitened.
 
-    The two denoise wide rows: one keeps the strongest axes, and one half whitens many more.
+    Columns of mixed units are scaled and compressed first. Among many axes a row's direction tells
+    more than its length, so the more of them share the variance, the nearer lengths are drawn to 1.
     """
-    sample, scales = X[:_SAMPLED_ROWS], column_scales(X, scale)
-    if scales is None and X.shape[1] <= _DENOISED_WIDTH:
-        return [Scaler()]
-    if scales is not None and _count_amounts(sample) <= _WIDEST_TABLE:
-        return [Scaler(np.median(sample, axis=0), scales / 2, compress=True)]
-    origin = sample.mean(axis=0)
-    axes, spreads = principal_axes(Scaler(origin, scales)(sample, team), _WHITENED_WIDTH)
-    angular = len(spreads) > _DENOISED_WIDTH
-    return [
-        Scaler(origin, scales, axes=each.T.copy(), normalise=angular)
-        for each in (axes[:, :_DENOISED_WIDTH], axes / np.sqrt(spreads))
-    ]
+    sample = tamed(_sample(X))
+    columns = Scaler(sample.mean(axis=0))
+    if scale is True or (scale == "auto" and (indicators is not None or has_mixed_units(sample))):
+        # A column that is mostly one value, such as a word's count, is measured by its others.
+        origin = np.median(sample, axis=0)
+        filled = np.mean(sample != origin, axis=0)
+        scales = deviations(sample) / np.sqrt(np.where(filled > 0, filled, 1)) / 2
+        if indicators is not None:
+            scales[indicators] = 1
+        columns = Scaler(origin, scales, compress=True)
+    sample = columns(sample, team)
+    mean = sample.mean(axis=0)
+    axes, spreads = principal_axes(sample - mean, _WHITENED_WIDTH)
+    first = float(np.std((sample - mean) @ axes[:, 0]))
+
+    def onto(axes: Matrix, spreads: Vector) -> Scaler:
+        bend = _BEND * first / float(np.linalg.norm(spreads))
+        return replace(columns, axes=axes.T.copy(), normalise=True, offset=mean @ axes, bend=bend)
+
+    whitened = onto(axes / np.sqrt(spreads), np.sqrt(spreads))
+    if len(spreads) <= DENOISED_WIDTH:
+        return [whitened]
+    return [onto(axes[:, :DENOISED_WIDTH], spreads[:DENOISED_WIDTH]), whitened]
 
 
 def whitening(points: Matrix) -> Scaler:
@@ -157,6 +198,5 @@ def whitening(points: Matrix) -> Scaler:
     return Scaler(origin, axes=(axes / np.hypot(spreads, _LEAST_SPREAD)).T.copy())
 
 
-def _count_amounts(X: Matrix) -> int:
-    """Count the columns that take more than two values."""
-    return int(np.count_nonzero(((X.min(axis=0) < X) & (X.max(axis=0) > X)).any(axis=0)))
+def _sample(X: Features) -> Matrix:
+    return densified(X[: min(_SAMPLED_ROWS, _SAMPLED_CELLS // X.shape[1] + _WHITENED_WIDTH)])

@@ -1,7 +1,7 @@
 """The one fitted map from a user's rows to finite numbers."""
 
 import functools
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -54,6 +54,8 @@ class Transformer:
         default_factory=lambda: np.empty(0, np.int64)
     )
     """The input columns that had gaps in training."""
+    kept: Annotated[Indexes | None, Shape(None), Below("n_columns")] = None
+    """The columns of sparse rows that ``narrowed`` chose."""
 
     @classmethod
     def fit(cls, X: Any, rows: Indexes | None = None) -> "Transformer":
@@ -87,7 +89,22 @@ class Transformer:
 
     def __call__(self, X: Any, owner: str = "Transformer") -> Features:
         """Return finite features, which may share memory with ``X``. Errors name ``owner``."""
-        cells = self._cells(read_table(X), owner)
+        features = self._features(self._cells(read_table(X), owner))
+        if self.kept is None:
+            return features
+        return (
+            features.select(self.kept)
+            if isinstance(features, Csr)
+            else features[:, self.kept].copy()
+        )
+
+    def narrowed(self, features: Csr, most: int) -> "Transformer":
+        """Keep only the columns that the most rows of these features use."""
+        columns, counts = np.unique(features.columns, return_counts=True)
+        kept = np.sort(columns[np.argsort(-counts, kind="stable")[:most]]).astype(np.int64)
+        return replace(self, kept=kept if len(kept) else np.zeros(1, np.int64))
+
+    def _features(self, cells: Features) -> Features:
         if isinstance(cells, Csr) and self._keeps_columns:
             if is_tame(cells.values):
                 return cells
@@ -104,6 +121,8 @@ class Transformer:
     @property
     def shape(self) -> tuple[int, int]:
         """The numbers of columns in and out."""
+        if self.kept is not None:
+            return self.width, len(self.kept)
         return self.width, self.width if self._keeps_columns else len(self._layout.sources)
 
     @property
@@ -131,6 +150,9 @@ class Transformer:
 
     def _check_loaded(self) -> None:
         hash(self.names)
+        if self.kept is not None:
+            is_sound = self._keeps_columns and len(self.kept) and (np.diff(self.kept) > 0).all()
+            require(is_sound, "kept", "be plain columns, in order")
         n_medians = 0 if self.medians is None else len(self.medians)
         if self._keeps_columns:
             require(self.medians is None or n_medians, "medians", "not be empty")

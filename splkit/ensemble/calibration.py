@@ -13,15 +13,11 @@ import numpy as np
 from splkit._estimator.inputs import LARGEST
 from splkit._estimator.numerics import minimise, softmax
 from splkit._estimator.stored import Shape, Within, stored
-from splkit._typing import Indexes, Matrix, Vector
-from splkit.data.labels import Votes
-from splkit.ensemble.label_model import Prior, fit_label_model
+from splkit._typing import Matrix, Vector
 
 _SAMPLED_ROWS = 2000
-_USUAL_SLOPE = 6.0  # On scores of unit spread.
-_SLOPE_ALONE = Prior(slope=0.5, member=0, bias=0, rate=0, confusion=0, usual_rate=-30)
-_OFFSET_DEVIATION = 2.0
-_LEAST_DEVIATION = 0.01
+_OFFSET_DEVIATION = 1.0
+_PSEUDO_LABELS, _HALF_UNEVEN = 1.4, 0.3
 
 
 @stored("calibration")
@@ -32,41 +28,22 @@ class Calibration(NamedTuple):
     offsets: Annotated[Vector, Shape("n_classes")]
 
 
-def calibrate(
-    scores: Matrix, held_out: Matrix, truth: Matrix, belief: Vector | None
-) -> Calibration:
-    """Fit to the ``scores`` of all rows, and the ``held_out`` scores of some with known ``truth``.
+def size_belief(counts: Vector) -> Vector:
+    """Return a Dirichlet prior on the classes' shares, from the counts of their labels.
 
-    ``belief`` is a Dirichlet prior on the classes' shares. Without one, the offsets are zero.
+    Counts that are more even than random draws would be come from a quota, and say nothing.
     """
-    usual = _USUAL_SLOPE / (float(np.sqrt(scores.var(axis=0).sum())) or 1.0)
-    codes, places = np.nonzero(truth.T)
-    votes = Votes(places, codes, truth[places, codes], scores.shape[1])
-    (slope,) = fit_label_model(held_out[None, places], votes, np.array([usual]), _SLOPE_ALONE)[0]
-    if belief is None:
-        return Calibration(float(slope), np.zeros(scores.shape[1]))
-    rows = scores[:: len(scores) // _SAMPLED_ROWS + 1]
-    offsets = _fit_offsets(slope * rows, slope * held_out, truth, belief)
-    return Calibration(float(slope), offsets / slope)
+    unevenness = counts.var(ddof=1) / counts.mean()  # It is 1 for draws from equal classes.
+    return _PSEUDO_LABELS + counts * unevenness**2 / (unevenness**2 + _HALF_UNEVEN**2)
 
 
-def crowding(classes: Indexes, n_classes: int, radii: Vector) -> Vector:
-    """Guess the classes' sizes, with mean 1: where rows lie closer together, there are more.
+def fit_offsets(logits: Matrix, labelled: Matrix, truth: Matrix, belief: Vector) -> Vector:
+    """Return the likeliest shifts of all the rows' ``logits``, under a pull towards zero.
 
-    The more classes there are, the likelier it is that one is merely compact, so the less is
-    read into it.
+    ``labelled`` is the held-out logits of rows with a known ``truth``, and ``belief`` is a
+    Dirichlet prior on the classes' shares.
     """
-    logs = np.log(radii)
-    standard = (logs - logs.mean()) / max(logs.std(), _LEAST_DEVIATION)
-    sparseness = np.bincount(classes, standard, n_classes) / (
-        np.bincount(classes, None, n_classes) + 1
-    )
-    sizes = np.exp(-2 * np.clip(sparseness, -2, 2) / n_classes)
-    return sizes / sizes.mean()
-
-
-def _fit_offsets(rows: Matrix, labelled: Matrix, truth: Matrix, belief: Vector) -> Vector:
-    """Return the likeliest shifts of the logits, under ``belief`` and a pull towards zero."""
+    rows = logits[:: len(logits) // _SAMPLED_ROWS + 1]
     exponents = truth.sum(axis=0) - belief
 
     def objective(offsets: Vector) -> tuple[float, Vector]:

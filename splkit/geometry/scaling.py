@@ -8,6 +8,7 @@ from splkit.geometry.distinct import moments
 _NARROW_SHARE = 0.1
 _WIDEST_RATIO = 8.0
 _NEAR_LIMIT, _MANY = 0.9, 32
+_RARE = 0.02
 _SAMPLED_ROWS, _TAIL, _WILD = 256, 0.1, 30.0
 
 
@@ -51,6 +52,18 @@ def tame_moments(X: Matrix, index: Indexes, weights: Vector) -> tuple[Vector, Ve
         if len(tame) < len(values):
             (mean[column],), (variance[column],) = moments(values[:, None], tame, weights[tame])
     return mean, variance
+
+
+def tamed(X: Matrix) -> Matrix:
+    """Return the rows with each wild cell at its column's median.
+
+    A column that is mostly one value has no spread to judge by, so it borrows the widest.
+    """
+    sample = np.sort(X[:: len(X) // _SAMPLED_ROWS + 1], axis=0)
+    tail = int(np.ceil(_RARE * len(sample)))
+    low, middle, high = sample[[tail, len(sample) // 2, -1 - tail]]
+    reach = _WILD * np.where(high > low, high - low, max(np.max(high - low), 0) or np.inf)
+    return np.where((low - reach > X) | (high + reach < X), middle, X)
 
 
 def _fences(X: Matrix, index: Indexes) -> tuple[Vector, Vector]:

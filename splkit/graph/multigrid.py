@@ -20,14 +20,15 @@ class Multigrid:
     A sweep over the edges removes the rough part of an error, and the next level the smooth part.
     Merging never crosses a bottleneck while a stronger edge remains, so a cluster that is nearly
     cut off, which is what stalls plain iteration, ends up as one node and is solved for exactly.
+    If ``dense``, the whole matrix is inverted at once.
     """
 
-    def __init__(self, laplacian: Laplacian) -> None:
+    def __init__(self, laplacian: Laplacian, dense: bool = False) -> None:
         self.laplacian, self._smoother = laplacian, laplacian.smoother()
         graph, groups = laplacian.graph, self._smoother.groups
         self._coarser: Multigrid | None = None
         self._inverse: Reals | None = None
-        if len(groups) <= _LARGEST_INVERTED:
+        if dense or len(groups) <= _LARGEST_INVERTED:
             matrix = np.diag(1 / self._smoother.inverse_diagonal)
             matrix[sources(graph), graph.targets] = -graph.weights
             self._inverse = np.linalg.inv(matrix).astype(np.float32)

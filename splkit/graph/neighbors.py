@@ -8,7 +8,7 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 
 from splkit._estimator.inputs import LARGEST, as_features
-from splkit._estimator.sparse import Csr
+from splkit._estimator.sparse import Csr, Features
 from splkit._estimator.stored import FINITE, SHARED, Below, Shape, Via, Within, require, stored
 from splkit._jit.graphs import Graph
 from splkit._jit.search import Neighbors
@@ -26,7 +26,7 @@ from splkit.graph.laplacian import (
     symmetrised,
 )
 
-_DECAY = 12.0
+_FAINTEST_EDGE = -20.0  # As a logarithm. An outlier must keep some edges.
 _LEAST_MASS = 1e-6
 _HEAVIEST_EDGE = 2.0
 
@@ -35,7 +35,7 @@ _HEAVIEST_EDGE = 2.0
 class TrainingRows(NamedTuple):
     """Rows that several graphs share. joblib would store a bare array once for each holder."""
 
-    values: Annotated[Matrix, Shape("n_points", "n_features")]
+    values: Annotated[Features, Shape("n_points", "n_features")]
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -50,8 +50,8 @@ class NeighborLists(NamedTuple):
     neighbors: Neighbors
 
     @classmethod
-    def of(cls, rows: Matrix, scaler: Scaler, k: int, team: Team) -> "NeighborLists":
-        index = NeighborIndex(scaler(rows, team))
+    def of(cls, rows: Features, scaler: Scaler, k: int, team: Team) -> "NeighborLists":
+        index = NeighborIndex(scaler.points(rows, team))
         return cls(scaler, index, index.search(min(k, len(rows) - 1), team))
 
     def among(self, kept: Indexes, team: Team) -> "NeighborLists":
@@ -114,10 +114,10 @@ class NeighborGraph:
     def index(self) -> NeighborIndex:
         # Points are never stored. Scaling the rows again keeps a training row at distance zero
         # from its own point, even on a processor that rounds differently.
-        return NeighborIndex(self.scaler(self.rows))
+        return NeighborIndex(self.scaler.points(self.rows))
 
     @property
-    def rows(self) -> Matrix:
+    def rows(self) -> Features:
         return self.source.values
 
     @property
@@ -128,9 +128,9 @@ class NeighborGraph:
     def neighbors(self) -> Neighbors:
         return Neighbors(self.squared, self.nearest)
 
-    def locate(self, X: Matrix, team: Team) -> tuple[Matrix, Neighbors]:
+    def locate(self, X: Features, team: Team) -> tuple[Matrix, Neighbors]:
         """Return the points of new rows, and their neighbours among the graph's."""
-        points = self.scaler(X, team)
+        points = self.scaler.points(X, team)
         return points, self.index.search(self.nearest.shape[1], team, points)
 
     @cached_property
@@ -182,17 +182,18 @@ def first(neighbors: Neighbors, k: int) -> Neighbors:
     return Neighbors(np.ascontiguousarray(squared[:, :k]), np.ascontiguousarray(nearest[:, :k]))
 
 
-def affinities(neighbors: Neighbors) -> Matrix:
-    """Weigh each neighbour by a Gaussian whose width follows the distance to the last."""
-    last = neighbors.squared[:, -1:]
-    exponents = neighbors.squared / np.where(last > 0, last, 1)
-    exponents *= -_DECAY
-    return np.exp(exponents, out=exponents)
+def exponents(squared: Matrix, widths: Matrix) -> Matrix:
+    """Return the logarithms of Gaussians of these widths, at these squared distances."""
+    with np.errstate(over="ignore"):
+        logs = squared / widths
+        logs /= -2 * widths
+    return np.maximum(logs, -FINITE, out=logs)
 
 
-def gaussian_graph(neighbors: Neighbors) -> Graph:
-    """Join the rows to their neighbours, by the ``affinities`` of both ends."""
-    return _graph(neighbors.nearest, affinities(neighbors))
+def gaussian_graph(neighbors: Neighbors, widths: Vector) -> Graph:
+    """Join each row to its neighbours, by the value that its own Gaussian has at them."""
+    logs = exponents(neighbors.squared, widths[:, None])
+    return _graph(neighbors.nearest, np.exp(np.maximum(logs, _FAINTEST_EDGE, out=logs), out=logs))
 
 
 def binary_graph(neighbors: Neighbors) -> Graph:

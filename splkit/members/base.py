@@ -13,6 +13,7 @@ from splkit._jit.threads import Team
 from splkit._typing import Indexes, Mask, Matrix, Vector
 from splkit.data.labels import Votes
 
+_LIGHTEST = 1e-8
 LARGEST_SCORE = 1e16  # Scores may be squared in float32.
 Scores: TypeAlias = Annotated[Matrix, Within(-LARGEST_SCORE, LARGEST_SCORE)]
 """Stored scores, or numbers on their scale."""
@@ -41,6 +42,11 @@ class Targets(NamedTuple):
     def centred(self) -> Matrix:
         """The shares less an even one, so that a score of zero favours no class."""
         return self.shares - 1 / self.shares.shape[1]
+
+    @property
+    def relative_weights(self) -> Vector:
+        """The weights over their mean, kept clear of zero."""
+        return np.maximum(self.weights / self.weights.mean(), _LIGHTEST)
 
     def votes(self) -> Votes:
         """Return a vote for each class that has a share in a row."""
@@ -76,9 +82,11 @@ class Fit(NamedTuple):
 
     function: Function
     held_out: Matrix
-    """Each labelled row's scores with its group's labels hidden, or NaN if that was not tried."""
+    """Each labelled row's scores with its group's labels hidden."""
     scores: Any = None
     """The scores of all the training rows, from the members that learn from unlabelled ones."""
+    novelty: Any = None
+    """How many times more uncertain each training row is than a typical one, if that is known."""
 
 
 class Member(Protocol):

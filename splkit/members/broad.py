@@ -10,6 +10,7 @@ from typing import Annotated, cast
 import numpy as np
 
 from splkit._estimator.numerics import in_parts
+from splkit._estimator.sparse import Features
 from splkit._estimator.stored import SHARED, Given, stored
 from splkit._jit.threads import Team
 from splkit._typing import Matrix, Vector
@@ -19,9 +20,10 @@ from splkit.geometry.expansion import Expansion, linear_map
 from splkit.graph.neighbors import NeighborGraph
 from splkit.members.base import Fit, Function, Targets
 from splkit.members.kernel import GaussianSum
-from splkit.members.ridge import SMOOTHING, Strength, solve_ridge
+from splkit.members.ridge import Strength, solve_ridge
 
 _CENTRES, _SAMPLED_ROWS = 192, 1000
+_SMOOTHING = 0.3
 _LEAST_EIGENVALUE = 1e-9  # As a share of the largest.
 
 
@@ -34,8 +36,8 @@ class BroadGaussians(Function):
     scaler: Annotated[Scaler, Given(n_features=lambda it: it.graph.scaler.width(it.n_features))]
     gaussians: GaussianSum
 
-    def __call__(self, X: Matrix, team: Team) -> Matrix:
-        return self.at(self.graph.scaler(X, team), team)
+    def __call__(self, X: Features, team: Team) -> Matrix:
+        return self.at(self.graph.scaler.points(X, team), team)
 
     def at(self, points: Matrix, team: Team) -> Matrix:
         expansion, scaler = self._expansion, self.scaler
@@ -75,8 +77,8 @@ class BroadMember:
         points = self._graph.points
         gram = self._basis(self._scaler(points[targets.rows], team), team)
         features = self._whiten(gram - self._mean, team)
-        strength = Strength.relative(SMOOTHING, features)
-        weights, intercept, held_out = solve_ridge(features, targets.centred, strength)
+        strength = Strength.relative(_SMOOTHING, features)
+        weights, intercept, held_out = solve_ridge(features, targets.centred, strength, targets)
         coefficients = np.einsum("jc,ij->ci", weights, self._whitener, order="C")
         intercept = intercept - coefficients @ self._mean
         total = GaussianSum(cast(Vector, self._basis.gammas), coefficients, intercept)

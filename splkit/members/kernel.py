@@ -8,6 +8,7 @@ from typing import Annotated, NamedTuple, cast
 import numpy as np
 
 from splkit._estimator.numerics import batches
+from splkit._estimator.sparse import Features
 from splkit._estimator.stored import Shape, Within, require, stored
 from splkit._jit.threads import Team
 from splkit._jit.tiles import RBF, Kernel
@@ -51,7 +52,7 @@ class LocalGaussians(GraphFunction):
     """How far from each point the sum can be trusted."""
     gaussians: GaussianSum
 
-    def __call__(self, X: Matrix, team: Team) -> Matrix:
+    def __call__(self, X: Features, team: Team) -> Matrix:
         points, near = self.graph.locate(X, team)
         nearest, distances = near.nearest[:, 0], np.sqrt(near.squared[:, 0])
         copied = (distances >= self.reach[nearest]) | (distances == 0)
@@ -66,12 +67,11 @@ class LocalGaussians(GraphFunction):
 
 
 class KernelMember:
-    """Functions ``f = Ka + b`` under the penalty ``aᵀGa``, with ``G = Kᵀ roughness K + ambient``.
+    """Functions ``f = Ka`` under the penalty ``aᵀGa``, with ``G = Kᵀ roughness K + ambient``.
 
     The centres are the first ``n_centres`` points, and ``K[i, j]`` has the width of centre ``j``.
-    ``ambient`` is ``ridge · I + native · K``, taken among the centres. Given ``mass``, ``Ka`` is
-    held to ``massᵀKa = 0`` and ``smoothing`` sets the penalty's weight; otherwise ``b`` is zero
-    and the weight is 1. ``roughness`` acts on the graph's nodes.
+    ``ambient`` is ``ridge · I + native · K``, taken among the centres.
+    ``roughness`` acts on the graph's nodes.
     """
 
     def __init__(
@@ -84,30 +84,20 @@ class KernelMember:
         *,
         ridge: float = 0.0,
         native: float = 0.0,
-        mass: Vector | None = None,
-        smoothing: float = 1.0,
     ) -> None:
-        self._graph, self._widths, self._smoothing = graph, widths, smoothing
+        self._graph, self._widths = graph, widths
         points, roughness = graph.points, graph.on_points(roughness)
         self._basis = gaussians(points[:n_centres], widths[:n_centres])
         gram = self._basis(points, team)
         # Fewer centres need larger coefficients to make the same function.
         ridge *= n_centres / len(points)
         self._factor = _factorise(penalty_matrix(gram, roughness, ridge, native, team), team)
-        self._mean = None
-        if mass is not None:
-            mean = self._factor.forward((mass @ gram)[:, None])[:, 0]
-            self._mean = mean / np.linalg.norm(mean)
 
     def fit(self, targets: Targets, team: Team) -> Fit:
         """Solve by least squares. A row that no label reaches copies the nearest that one does."""
         graph, points = self._graph, self._graph.points
         features = self._factor.forward(self._basis(points[targets.rows], team).T).T
-        strength = Strength()
-        if self._mean is not None:
-            features -= np.outer(features @ self._mean, self._mean)
-            strength = Strength.relative(self._smoothing, features)
-        weights, intercept, held_out = solve_ridge(features, targets.centred, strength)
+        weights, intercept, held_out = solve_ridge(features, targets.centred, Strength(), targets)
         coefficients = np.ascontiguousarray(self._factor.backward(weights).T)
         total = GaussianSum(cast(Vector, self._basis.gammas), coefficients, intercept)
         sources = graph.nearest_reached(targets.rows, team)

@@ -27,7 +27,6 @@ from splkit.members.ridge import RidgePath
 _STRENGTHS = 2 / 3.0 ** np.arange(11)  # As shares of the features' summed squares.
 _FREEDOM = 30.0  # The intercept's prior variance, over that of the rest of the function.
 _JITTER = 1e-3  # Centres that nearly coincide must not magnify float32's rounding.
-_LIGHTEST = 1e-8  # Of the mean weight.
 _FARTHEST = 1e3  # In typical distances.
 _SAMPLED_ROWS = 64
 _RELEVANCE_CENTRES, _LEAST_RELEVANCE = 300, 1e-3
@@ -87,14 +86,20 @@ class KernelRidge:
         self._whitener -= self._whitener.mean(axis=0)
         self._features = gram @ self._whitener.astype(np.float32)
 
-    def solve(self, targets: Targets, team: Team) -> tuple[Expansion, Matrix]:
-        """Return the function of the scaled rows that fits best, and its held-out scores."""
+    def solve(
+        self, targets: Targets, team: Team, smoothings: tuple[float, ...] = ()
+    ) -> tuple[Expansion, Matrix]:
+        """Return the function of the scaled rows that fits best, and its held-out scores.
+
+        ``smoothings`` replace the usual strengths, and are in units of the features' variance.
+        """
         features = self._features[targets.rows]
-        weights = np.maximum(targets.weights / targets.weights.mean(), _LIGHTEST)
+        weights = targets.relative_weights
         size = float(weights @ np.einsum("ij,ij->i", features, features)) or 1.0
         path = RidgePath(features, _FREEDOM * size / len(weights), weights, targets.groups)
         team.checkpoint()
-        slopes, intercept, held_out = path.solve(targets.centred, size * _STRENGTHS)
+        shares = np.array(smoothings) / len(weights) if smoothings else _STRENGTHS
+        slopes, intercept, held_out = path.solve(targets.centred, size * shares)
         coefficients = slopes.T @ self._whitener.T
         intercept = intercept - coefficients @ self._mean
         return Expansion(self._kernel, self._centres, coefficients, intercept), held_out

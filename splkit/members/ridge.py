@@ -10,11 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from splkit._typing import Indexes, Matrix, Reals, Vector
+from splkit.members.base import Targets
 
 _FREEDOM = 0.5  # The intercept's prior variance, over the features'. Few labels say little of it.
 _LEAST_SHARE = 1e-30  # Of a row's error that is left in its residual.
-SMOOTHING = 0.3
-"""The relative strength for smooth members, which ignore the graph."""
 
 
 class Strength(NamedTuple):
@@ -42,9 +41,10 @@ class Ridge(NamedTuple):
     """What each labelled row would have scored, had its group's labels been hidden."""
 
 
-def solve_ridge(features: Matrix, targets: Matrix, strength: Strength) -> Ridge:
-    """Minimise the objective at one strength."""
-    return RidgePath(features, strength.freedom).solve(targets, [strength.weight])
+def solve_ridge(features: Matrix, values: Matrix, strength: Strength, targets: Targets) -> Ridge:
+    """Minimise the objective at one strength, with the weights and groups of ``targets``."""
+    path = RidgePath(features, strength.freedom, targets.relative_weights, targets.groups)
+    return path.solve(values, [strength.weight])
 
 
 class RidgePath:

@@ -115,9 +115,7 @@ def _semi_supervised(old: Record) -> Record:
     def function(member: Record) -> Record:
         graph = graphs[member["view"]]
         if member["kind"] == "additive":
-            line = _renamed(member, "intercept", centres="slopes")
-            line["kernel"] = {"name": "linear", "gamma": 1.0, "coef0": 0.0, "degree": 1}
-            return {"is": "broken lines", "scaler": graph["scaler"], "ramps": member, "line": line}
+            return _kernel_sum(member, graph["scaler"], old["n_features"])
         names = {"graph": "neighbor mean", "local": "local gaussians", "broad": "broad gaussians"}
         new = {"is": names[member["kind"]], "graph": graph, "gaussians": member}
         return member | new | {"scaler": member.get("lens")}
@@ -129,6 +127,20 @@ def _semi_supervised(old: Record) -> Record:
         "calibration": _renamed(old, "slope", "offsets"),
     }
     return old | _renamed(old, places="nodes", codes="labels") | parts | {"rows": rows}
+
+
+def _kernel_sum(ramps: Record, scaler: Record, width: int) -> Record:
+    """Rewrite each ramp by ``clip(x, low, high) = (|x − low| − |x − high| + low + high) / 2``."""
+    ends, slopes = np.append(ramps["low"], ramps["high"]), np.asarray(ramps["slopes"]) / 2
+    # The two centres of a ramp are alike in the other columns, so those cancel.
+    centres = np.where(np.tile(ramps["columns"], 2)[:, None] == np.arange(width), ends[:, None], 0)
+    expansion = {
+        "kernel": {"name": "manhattan", "gamma": 1.0, "coef0": 0.0, "degree": 1},
+        "centres": centres,
+        "coefficients": np.hstack([slopes, -slopes]),
+        "intercept": ramps["intercept"] + np.hstack([slopes, slopes]) @ ends,
+    }
+    return {"is": "kernel sums", "scalers": [dict(scaler)], "expansions": [expansion]}
 
 
 _STEPS: list[Callable[[Record], Record]] = [_from_format_1]

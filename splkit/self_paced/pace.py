@@ -71,7 +71,9 @@ class Pace:
             regularizer = self.regularizer
             if hasattr(regularizer, "paced"):
                 regularizer = regularizer.paced(math.ceil(share * len(mass)), len(mass))
-            stage.weights[rows] = _checked(regularizer.weights(losses[rows].copy(), age), len(mass))
+            stage.weights[rows] = checked_weights(
+                regularizer.weights(losses[rows].copy(), age), len(mass)
+            )
             stage.age[codes], stage.beta[codes] = age, getattr(regularizer, "beta", np.nan)
         stage.weights[stage.weights < _LEAST_WEIGHT] = 0
         stage.weights[losses <= _NO_LOSS] = 1
@@ -111,7 +113,8 @@ def _quantile(values: Vector, mass: Vector, share: float) -> float:
     return float(values[order[np.searchsorted(cumulative, share * cumulative[-1])]])
 
 
-def _checked(weights: Any, n_rows: int) -> Vector:
+def checked_weights(weights: Any, n_rows: int) -> Vector:
+    """Return what a regulariser gave, which may be a user's own, as weights."""
     weights = as_floats(weights, "The regularizer's weights")
     if weights.shape != (n_rows,) or not ((weights >= 0) & (weights <= 1)).all():
         raise ValueError("The regularizer must return one weight from 0 to 1 for each loss.")

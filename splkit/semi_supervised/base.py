@@ -1,15 +1,23 @@
 """What LapRLS and MKDPD share: everything but the basis and the penalty."""
 
-from typing import Annotated, Any, ClassVar, TypeVar, cast
+from typing import Annotated, Any, ClassVar, TypeVar
 
 import numpy as np
 
 from splkit._estimator import parameters
 from splkit._estimator.base import clone
-from splkit._estimator.inputs import require_dense
-from splkit._estimator.labels import UNLABELLED, as_labels, check_class_count
+from splkit._estimator.inputs import LARGEST, as_weights
+from splkit._estimator.labels import (
+    UNLABELLED,
+    as_labels,
+    check_class_count,
+    require_two_classes,
+)
 from splkit._estimator.numerics import batches, softmax
+from splkit._estimator.sparse import Csr, Features, joined
 from splkit._estimator.stored import (
+    FINITE,
+    IF_SET,
     SHARE,
     SHARED,
     UNCHECKED,
@@ -23,30 +31,25 @@ from splkit._jit.graphs import Graph
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Labels, Mask, Matrix, Vector
 from splkit.data.base import TableClassifier
-from splkit.data.labels import Votes, as_prior, encode_partial
-from splkit.ensemble.calibration import Calibration, calibrate
-from splkit.ensemble.weights import (
-    Ensemble,
-    average,
-    ensemble_weights,
-    fit_members,
-    misses_valley,
-    testable,
-)
+from splkit.data.groups import group_codes
+from splkit.data.labels import Votes, as_prior, encode_partial, with_named_classes
+from splkit.ensemble.calibration import Calibration
+from splkit.ensemble.support import Support
+from splkit.ensemble.weights import Ensemble, fit_members
 from splkit.geometry.distinct import distinct_rows
 from splkit.graph.neighbors import NeighborGraph, TrainingRows, as_graph
-from splkit.members.base import Fit, Member, Targets
+from splkit.members.base import Member, Targets
 from splkit.semi_supervised import limits
+from splkit.semi_supervised.stacking import combine, paced, stack
 
 Self = TypeVar("Self", bound="ManifoldClassifier")
 
 _CELLS_PER_ROW = 256  # For its neighbours, its scaled points and its scores.
-_FREE_PARAMETERS = {"class_prior", "unlabeled", "out_of_sample", "verbose", "n_jobs"}
+_FREE_PARAMETERS = {"class_prior", "unlabeled", "out_of_sample", "regularizer", "verbose", "n_jobs"}
 _BYTES_PER_SCORE = 56  # A fit holds about seven matrices of rows by classes.
-_NEARLY_ALL = 0.9
+_MOST_SPARSE_COLUMNS = 4096
 _MOST_GRAPHS = 8  # In a file. Each may cost a copy of the rows.
 _LEAST_SPAN = 1e-145
-_KNOWN_PRIOR = 1000.0  # What a user's prior weighs, for each label.
 
 
 def is_auto(value: Any) -> bool:
@@ -72,33 +75,61 @@ class ManifoldClassifier(TableClassifier):
     _places: Annotated[Indexes, Shape("n_rows"), Below("n_points")]
     """Which of them each training row became."""
     _codes: Annotated[Indexes, Shape("n_rows"), Below("n_classes", UNLABELLED)]
+    _weights: Annotated[Vector | None, Shape("n_rows"), Within(0, FINITE)]
+    _groups: Annotated[Indexes | None, Shape("n_rows"), Below(lambda it: 2 * it.n_rows)]
     _graphs: Annotated[list[Annotated[NeighborGraph, SHARED]], Within(1, _MOST_GRAPHS)]
-    """One for each scaler. The first is the main one."""
+    """One for each scaler. The last is the main one."""
     _own_graph: bool
     _ensemble: Ensemble
     _calibration: Calibration
+    _support: Support | None
     transduction_: RowLabels
     label_distributions_: Annotated[Matrix, Shape("n_rows", "n_classes"), SHARE]
     class_prior_: Annotated[Vector, Shape("n_classes"), UNCHECKED]
     unreached_: Annotated[Mask, Shape("n_rows")]
+    mislabel_proba_: Annotated[Vector, Shape("n_rows"), SHARE, IF_SET]
+    suggested_labels_: Annotated[RowLabels, IF_SET]
+    noise_rate_: Annotated[float, SHARE, IF_SET]
 
-    def fit(self: Self, X: Any, y: Any, graph: Any = None) -> Self:
+    def fit(
+        self: Self,
+        X: Any,
+        y: Any,
+        graph: Any = None,
+        *,
+        sample_weight: Any = None,
+        groups: Any = None,
+    ) -> Self:
         """Fit to rows ``X``, of which those with ``y`` of -1, None or NaN are unlabelled.
 
-        ``graph`` is a square array or sparse matrix of affinities between the rows, to use in
-        place of the nearest-neighbour graph. It is made symmetric, and its diagonal is ignored.
+        Parameters
+        ----------
+        X : data frame, array or sparse matrix of shape (n_rows, n_features)
+            Of a sparse matrix, the 4,096 columns that the most rows use are kept.
+        y : array of shape (n_rows,)
+        graph : array or sparse matrix of shape (n_rows, n_rows) or None, default None
+            Affinities between the rows, to use in place of the nearest-neighbour graph. It is
+            made symmetric, and its diagonal is ignored.
+        sample_weight : array of shape (n_rows,) or None, default None
+            Each label's weight beside the others. At 0 the row still counts, as an unlabelled one.
+        groups : array of shape (n_rows,) or None, default None
+            Each row's subject, document or source. A label is judged without the others of its
+            group, which may share its mistake.
         """
         self._check_parameters()
+        self._refuse_unused()
         with self._fitting() as team:
-            features = require_dense(self._fit_features(X))
-            classes, codes = self._encode(y, len(features))
-            prior = self._given_prior(classes)
+            features = self._fit_features(X)
+            if isinstance(features, Csr):
+                self._transformer = self._transformer.narrowed(features, _MOST_SPARSE_COLUMNS)
+                features = self._transformer(X)
+            self._read_labels(y, len(features), sample_weight, groups)
             self._join_rows(features, graph, team)
             self._fitted_settings = self._settings()
-            self._learn(classes, codes, prior, team)
+            self._learn(team)
         return self
 
-    def relabel(self: Self, y: Any) -> Self:
+    def relabel(self: Self, y: Any, *, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit the same rows to new labels, without searching or factorising again.
 
         The result is that of ``fit``. ``class_prior`` may have changed since, but no parameter
@@ -108,13 +139,15 @@ class ManifoldClassifier(TableClassifier):
         fitted = dict(vars(self))
         with self._fitting() as team:
             vars(self).update(fitted)
-            classes, codes = self._encode(y, len(self._codes))
-            self._learn(classes, codes, self._given_prior(classes), team)
+            self._read_labels(y, len(self._codes), sample_weight, groups)
+            self._learn(team)
         return self
 
-    def fit_predict(self, X: Any, y: Any, graph: Any = None) -> Labels:
+    def fit_predict(
+        self, X: Any, y: Any, graph: Any = None, *, sample_weight: Any = None, groups: Any = None
+    ) -> Labels:
         """Fit, and return ``transduction_``."""
-        return self.fit(X, y, graph).transduction_
+        return self.fit(X, y, graph, sample_weight=sample_weight, groups=groups).transduction_
 
     def decision_function(self, X: Any) -> Matrix:
         """Return a score for each class; or, for two, one that is positive for ``classes_[1]``."""
@@ -127,7 +160,10 @@ class ManifoldClassifier(TableClassifier):
         return self.classes_[scores.argmax(axis=1)]
 
     def predict_proba(self, X: Any) -> Matrix:
-        """Return class probabilities. The likeliest class is always the one ``predict`` gives."""
+        """Return class probabilities. The likeliest class is always the one ``predict`` gives.
+
+        A row that is far from all the training rows gets the classes' shares.
+        """
         scores, slope = self._scores(X)
         return softmax(slope * scores)
 
@@ -145,15 +181,22 @@ class ManifoldClassifier(TableClassifier):
         """Find the distinct rows' neighbours, and join them unless the edges are given."""
         raise NotImplementedError
 
-    def _prepare_members(self, team: Team) -> list[Member]:
-        """Prepare the members, the main graph's first, and set ``sigma_`` and its like."""
+    def _refuse_unused(self) -> None:
+        """Refuse a parameter that the others leave without effect."""
+
+    def _prepare_members(self, team: Team) -> tuple[list[Member], Vector]:
+        """Return the members and the trust in each, and set ``sigma_`` and its like."""
         raise NotImplementedError
 
-    def _belief(self, counts: Vector, scores: Matrix) -> Vector | None:
-        """Return a Dirichlet prior on the classes' shares, if those are to be estimated."""
+    @property
+    def _is_classic(self) -> bool:
+        """Whether the largest score wins, whatever a row's label and the classes' sizes are."""
+        return True
+
+    def _regularizer(self) -> Any:
         return None
 
-    def _semilearn(self, X: Matrix, team: Team) -> Matrix:
+    def _semilearn(self, X: Features, team: Team) -> Matrix:
         raise NotImplementedError
 
     # Fitting
@@ -169,22 +212,30 @@ class ManifoldClassifier(TableClassifier):
         if changed := sorted(dict(self._settings().items() - self._fitted_settings.items())):
             raise ValueError(f"{' and '.join(changed)} changed since the fit. Call fit again.")
 
-    def _encode(self, y: Any, n_rows: int) -> tuple[Labels, Indexes]:
+    def _read_labels(self, y: Any, n_rows: int, sample_weight: Any, groups: Any) -> None:
         classes, codes = encode_partial(as_labels(y, n_rows), self.unlabeled)
+        classes, codes = with_named_classes(self.class_prior, classes, codes)
         check_class_count(len(classes), n_rows, _BYTES_PER_SCORE * len(classes) * n_rows)
-        return classes, codes
+        self._weights = None if sample_weight is None else as_weights(sample_weight, n_rows).copy()
+        if self._weights is not None:
+            require_two_classes(classes, codes[codes >= 0], self._weights[codes >= 0])
+            codes[self._weights == 0] = UNLABELLED
+        self._groups = None if groups is None else group_codes(groups, n_rows)
+        self.classes_, self._codes = classes, codes
+        self._given_prior()
 
-    def _given_prior(self, classes: Labels) -> Vector | None:
-        return None if self.class_prior is None else as_prior(self.class_prior, classes)
+    def _given_prior(self) -> Vector | None:
+        return None if self.class_prior is None else as_prior(self.class_prior, self.classes_)
 
-    def _join_rows(self, X: Matrix, affinity: Any, team: Team) -> None:
+    def _join_rows(self, X: Features, affinity: Any, team: Team) -> None:
         """Keep the distinct rows and their graphs, which do not depend on the labels."""
         distinct = distinct_rows(X, np.arange(len(X)))
         if affinity is not None:  # Equal rows may have different edges.
             distinct = distinct._replace(starts=np.arange(len(X)))
         if len(distinct.starts) == 1:
             raise ValueError("Every row of X is the same, so nothing tells the classes apart.")
-        if 0 < (span := np.ptp(X, axis=0).max()) < _LEAST_SPAN:
+        span = np.abs(X.values).max(initial=0) if isinstance(X, Csr) else np.ptp(X, axis=0).max()
+        if 0 < span < _LEAST_SPAN:
             raise ValueError(f"X's columns span at most {span:g}, too little to square. Rescale X.")
         if self.solver == "dense":
             limits.require_room(len(distinct.starts), self._DENSE_MATRICES)
@@ -192,51 +243,60 @@ class ManifoldClassifier(TableClassifier):
         given = None if affinity is None else as_graph(affinity, self._places)
         self._report(f"finding the neighbours of {len(distinct.starts):,} distinct rows")
         self._graphs, self._own_graph = self._build_graphs(given, team), given is not None
-        self._members: list[Member] | None = None
+        self._members: tuple[list[Member], Vector] | None = None
+        rows = self._as_seen(self._rows.values, team)
+        self._support = Support.fit(rows, self._transformer.indicators, team)
 
-    def _learn(self, classes: Labels, codes: Indexes, prior: Vector | None, team: Team) -> Matrix:
+    def _as_seen(self, X: Features, team: Team) -> Features:
+        """Drop the rows' lengths if the distance ignores them."""
+        scaler = self._graphs[-1].scaler.by_column()
+        return scaler(X, team) if scaler.normalise else X
+
+    def _targets(self, rows: Indexes, weights: Vector) -> Targets:
+        """Gather these rows' labels by point. Copies of a row count once, in their first group."""
+        points, groups = self._places[rows], None
+        if self._groups is not None:
+            groups = np.full(len(self._rows.values), self._groups.max())
+            np.minimum.at(groups, points, self._groups[rows])
+        weights = weights / np.bincount(points)[points]
+        return Targets.of(
+            Votes.pooled(points, self._codes[rows], len(self.classes_), weights), groups
+        )
+
+    def _learn(self, team: Team) -> Matrix:
         """Fit the members and their ensemble to the labels, and return the rows' scores."""
         if self._members is None:
             self._report("factorising the penalties")
             self._members = self._prepare_members(team)
-        targets, graph = (
-            Targets.of(Votes.pooled(self._places, codes, len(classes))),
-            self._graphs[0],
-        )
+        (members, trust), rows = self._members, np.flatnonzero(self._codes != UNLABELLED)
+        weights = np.ones(len(rows)) if self._weights is None else self._weights[rows]
+        targets, codes = self._targets(rows, weights), self._codes[rows]
         self._report(f"solving for {len(targets.rows):,} labelled rows")
-        fits = fit_members(self._members, targets, team)
-        mean = average(fits, ensemble_weights(fits, targets))
-        calibration = self._calibrate(mean, targets, prior, guess_sizes=True)
-        reached = graph.reached_from(targets.rows)
-        # A graph in many pieces has gaps everywhere, so a gap in it is no evidence.
-        if reached.mean() > _NEARLY_ALL and misses_valley(
-            fits[0], mean, calibration.offsets, graph, targets
-        ):
-            mean = average(fits, np.eye(len(fits))[0])
-            calibration = self._calibrate(mean, targets, prior, guess_sizes=False)
+        fits = fit_members(members, targets, team)
+        stacked = stack(fits, trust, targets)
+        rivals = stacked.posterior(np.searchsorted(targets.rows, self._places[rows]), codes)
+        rivals[np.arange(len(rows)), codes] = 0
+        wrong = np.minimum(rivals.sum(axis=1), 1)
+        if (regularizer := self._regularizer()) and (pace := paced(regularizer, wrong)).min() < 1:
+            fits = fit_members(members, self._targets(rows, weights * pace), team)
 
-        self._codes, self._calibration = codes, calibration
-        self._ensemble = cast(Ensemble, mean.function)
-        scores = (mean.scores + calibration.offsets)[self._places]
-        self.classes_, self.transduction_ = classes, classes[scores.argmax(axis=1)]
-        self.label_distributions_ = softmax(calibration.slope * scores)
+        prior, guesses = self._given_prior(), not self._is_classic
+        self._ensemble, self._calibration, scores = combine(
+            fits, stacked, targets, prior, guesses, self._places
+        )
+        scores = scores[self._places]
+        best, suggested = scores.argmax(axis=1), scores.argmax(axis=1)
+        rivals[np.arange(len(rows)), codes] = -1
+        suggested[rows] = rivals.argmax(axis=1)
+        if not self._is_classic:
+            best[rows] = codes
+        self.transduction_, self.suggested_labels_ = self.classes_[best], self.classes_[suggested]
+        self.mislabel_proba_ = np.bincount(rows, wrong, len(scores)).astype(float)
+        self.noise_rate_ = min(float(np.average(wrong, weights=weights)), 1.0)
+        self.label_distributions_ = softmax(self._calibration.slope * scores)
         self.class_prior_ = self.label_distributions_.mean(axis=0)
-        self.unreached_ = ~reached[self._places]
+        self.unreached_ = ~self._graphs[-1].reached_from(targets.rows)[self._places]
         return scores
-
-    def _calibrate(
-        self, mean: Fit, targets: Targets, prior: Vector | None, guess_sizes: bool
-    ) -> Calibration:
-        _, held_out, scores = mean
-        counts, tried = targets.shares.sum(axis=0), testable(targets, held_out)
-        if prior is None:
-            belief = self._belief(counts, scores) if guess_sizes else None
-        else:
-            # A known prior is of all the rows, so repeats count. The distinct rows are in a
-            # scrambled order, and keeping it makes any stride through them a fair sample.
-            scores = scores[np.sort(self._places)]
-            belief = _KNOWN_PRIOR * counts.sum() * prior
-        return calibrate(scores, held_out[tried], targets.shares[tried], belief)
 
     # Storing
 
@@ -251,41 +311,56 @@ class ManifoldClassifier(TableClassifier):
         super()._check_loaded()
         # Predicting by "relearn" is a fit, so the parameters, rows and labels must allow one.
         self._check_parameters()
-        self._given_prior(self.classes_)
-        rows, labels = self._rows.values, np.unique(self._codes[self._codes != UNLABELLED])
-        require(self._own_graph or (rows != rows[:1]).any(), "rows", "not all be the same")
+        self._given_prior()
+        rows, labelled = self._rows.values, self._codes != UNLABELLED
+        n_distinct = len(distinct_rows(rows, np.arange(len(rows))).starts)
+        require(self._own_graph or n_distinct > 1, "rows", "not all be the same")
         require(len(np.unique(self._places)) == len(rows), "places", "leave no row out")
-        require(len(labels) == len(self.classes_), "codes", "include every class")
+        require(len(np.unique(self._codes[labelled])) > 1, "codes", "include two classes")
+        require(self._weights is None or self._weights[labelled].all(), "weights", "be positive")
+        if self._support is not None:
+            shares = self.class_prior_
+            require(((shares > 0) & (shares <= 1)).all(), "class_prior", "hold shares")
+            require(self._calibration.slope > 1 / LARGEST, "slope", "be positive")
         self._fitted_settings, self._members = self._settings(), None
 
     # Predicting
 
     def _scores(self, X: Any) -> tuple[Matrix, float]:
         """Return the scores of new rows, and the slope that makes them logits."""
-        rows = require_dense(self._new_features(X))
+        rows = self._new_features(X)
         way = parameters.choice("out_of_sample", self.out_of_sample, self._WAYS_OUT_OF_SAMPLE)
         if way != "unlearn":
             self._require_same_settings()
         with self._team() as team:
             if way == "relearn":
-                return self._relearn(rows, team)
-            scores = (
-                self._semilearn(rows, team) if way == "semilearn" else self._unlearn(rows, team)
-            )
-        return scores + self._calibration.offsets, self._calibration.slope
+                scores, slope = self._relearn(rows, team)
+            else:
+                label = self._semilearn if way == "semilearn" else self._unlearn
+                scores, slope = (
+                    label(rows, team) + self._calibration.offsets,
+                    self._calibration.slope,
+                )
+            if self._support is not None:
+                usual = np.log(self.class_prior_) / slope
+                known = self._support.familiarity(self._as_seen(rows, team), team)[:, None]
+                scores = known * scores + (1 - known) * usual
+        return scores, slope
 
-    def _unlearn(self, X: Matrix, team: Team) -> Matrix:
+    def _unlearn(self, X: Features, team: Team) -> Matrix:
         parts = batches(len(X), _CELLS_PER_ROW)
         return np.concatenate([self._ensemble(X[part], team) for part in parts])
 
-    def _relearn(self, X: Matrix, team: Team) -> tuple[Matrix, float]:
+    def _relearn(self, X: Features, team: Team) -> tuple[Matrix, float]:
         if self._own_graph:
             raise ValueError(
                 "out_of_sample='relearn' needs edges for the new rows, and the graph given to fit "
                 "has none. Fit on all the rows with a graph of them all, or use 'unlearn'."
             )
         twin = clone(self).set_params(verbose=False)
-        twin._join_rows(np.vstack([self._rows.values[self._places], X]), None, team)
-        codes = np.append(self._codes, np.full(len(X), UNLABELLED))
-        scores = twin._learn(self.classes_, codes, self._given_prior(self.classes_), team)
-        return scores[-len(X) :], twin._calibration.slope
+        twin._transformer, twin.classes_, new = self._transformer, self.classes_, (0, len(X))
+        twin._codes = np.pad(self._codes, new, constant_values=UNLABELLED)
+        twin._weights = None if self._weights is None else np.pad(self._weights, new)
+        twin._groups = None if self._groups is None else np.pad(self._groups, new)
+        twin._join_rows(joined(self._rows.values[self._places], X), None, team)
+        return twin._learn(team)[-len(X) :], twin._calibration.slope

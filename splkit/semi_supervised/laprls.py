@@ -8,6 +8,7 @@ from splkit._estimator import parameters
 from splkit._estimator.stored import Within, stored
 from splkit._jit.graphs import Graph
 from splkit._jit.threads import Team
+from splkit._typing import Vector
 from splkit.data.scaling import metric_scaler
 from splkit.geometry.density import spacing
 from splkit.graph.neighbors import NeighborGraph, NeighborLists, binary_graph
@@ -48,6 +49,8 @@ class LapRLSClassifier(ManifoldClassifier):
     Attributes
     ----------
     classes_, transduction_, label_distributions_, unreached_, class_prior_
+        As for ``MKDPDClassifier``, except that ``transduction_`` may overrule a given label.
+    mislabel_proba_, suggested_labels_, noise_rate_
         As for ``MKDPDClassifier``.
     sigma_ : float
         The value that ``sigma`` came to.
@@ -95,11 +98,13 @@ class LapRLSClassifier(ManifoldClassifier):
         parameters.choice("metric", self.metric, ("euclidean", "cosine"))
 
     def _build_graphs(self, given: Graph | None, team: Team) -> list[NeighborGraph]:
-        scaler = metric_scaler(self._rows.values, self.scale, self.metric)
+        scaler = metric_scaler(
+            self._rows.values, self.scale, self.metric, self._transformer.indicators
+        )
         lists = NeighborLists.of(self._rows.values, scaler, self.n_neighbors, team)
         return [lists.joined(self._rows, given or binary_graph)]
 
-    def _prepare_members(self, team: Team) -> list[Member]:
+    def _prepare_members(self, team: Team) -> tuple[list[Member], Vector]:
         graph, points = self._graphs[0], self._graphs[0].points
         if self.sigma == "auto":
             self.sigma_ = spacing(points[: limits.MOST_CENTRES], _SPANNED_CENTRES, team)
@@ -109,4 +114,5 @@ class LapRLSClassifier(ManifoldClassifier):
         sampled = n_centres < len(points)
         roughness = stretching(graph.edges, graph.mass, self.gamma_intrinsic, 0.0, sampled)
         widths = np.full(len(points), self.sigma_)
-        return [KernelMember(graph, widths, n_centres, roughness, team, native=self.gamma_ambient)]
+        member = KernelMember(graph, widths, n_centres, roughness, team, native=self.gamma_ambient)
+        return [member], np.ones(1)

@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from typing import Annotated, Any
 
-import numpy as np
-
 from splkit._estimator import parameters
+from splkit._estimator.sparse import Features, joined
 from splkit._estimator.stored import UNCHECKED, Shape, stored
 from splkit._jit.graphs import Graph
 from splkit._jit.search import Neighbors
@@ -14,25 +13,36 @@ from splkit._typing import Matrix, Vector
 from splkit.data.scaling import METRICS, learnt_scalers, metric_scaler
 from splkit.ensemble.weights import weighted_sum
 from splkit.geometry.density import RULES
-from splkit.graph.neighbors import NeighborGraph, NeighborLists, TrainingRows, first
-from splkit.members.base import Member
+from splkit.graph.neighbors import NeighborGraph, NeighborLists, TrainingRows, first, gaussian_graph
+from splkit.members.base import Function, Member
+from splkit.members.graph import GraphFunction
+from splkit.self_paced import regularizers
 from splkit.semi_supervised.base import ManifoldClassifier, is_auto
 from splkit.semi_supervised.default_method import DefaultMethod
 from splkit.semi_supervised.paper_method import PaperMethod
+from splkit.semi_supervised.semilearning import join_batch, settle_batch
 from splkit.semi_supervised.widths import WidthRule
+
+_NEIGHBORS, _SMOOTHING = 20, 0.03
+_WIDTHS = {"bending": 0.2, "stretching": 3.0}
+_UNUSED = {
+    "bending": ("gamma_ambient", "gamma_intrinsic"),
+    "stretching": ("smoothing", "regularizer"),
+}
 
 
 @stored("MKDPDClassifier")
 class MKDPDClassifier(ManifoldClassifier):
     """Learn from a few labels and many unlabelled rows, and label new rows too.
 
-    The model is ``f(x) = Σ_j a_j exp(−|x − x_j|² / 2σ_j²)``, with each width ``σ_j`` in inverse
-    proportion to the density at its row (Niu, Ma and Liu, 2016). It minimises the squared error
-    on the labelled rows plus a penalty on its roughness over the nearest-neighbour graph.
+    Each row carries a Gaussian, whose width ``σ_j`` is in inverse proportion to the density there
+    (Niu, Ma and Liu, 2016). The model minimises the squared error on the labelled rows plus a
+    penalty on its roughness over the nearest-neighbour graph. ``paper()`` is the published method.
 
-    By default such a model, with narrow Gaussians, is averaged with smooth ones that ignore the
-    graph, by how well each predicts labels hidden from it. ``paper()`` is the published method.
-    The sparse solver takes narrow Gaussians to their limit, in which only the graph is left.
+    By default the Gaussians are narrow: they weigh the graph's edges, and carry its scores to new
+    rows. Beside that stand a mixture of class means, a kernel that learns which columns matter,
+    and broad Gaussians. A label model learns from held-out labels how to weigh them all, and which
+    labels are wrong. The members are then fitted again, with less weight on those.
 
     Parameters
     ----------
@@ -41,13 +51,14 @@ class MKDPDClassifier(ManifoldClassifier):
         neighbours and widths estimated again with the new rows; or by fitting again with them
         unlabelled. The last two depend on the whole batch. None changes the fitted model.
     class_prior : dict, Series, array or None
-        Each class's share of all the rows. None estimates it.
+        Each class's share of all the rows. None estimates it. A dict or Series may name a class
+        that has no label yet, which then gets the rows that the labels explain least.
     metric : {"auto", "euclidean", "cosine"}
-        "auto" tames the outliers of a scaled table, and learns two distances from wider data.
+        "auto" tames outliers, and measures distance along the rows' principal axes.
     scale : "auto" or bool
         Whether to divide each column by its deviation. "auto" does if their ranges differ widely.
     n_neighbors : "auto" or int
-        The neighbours that each row is joined to. "auto" is 20, or fewer below 700 rows.
+        The neighbours that each row is joined to. "auto" is 20.
     density : {"distance", "count"} or callable
         A rule of ``splkit.geometry.knn_density``, or a function from rows to positive values.
         It is given the distinct rows, in an order of their own.
@@ -55,16 +66,20 @@ class MKDPDClassifier(ManifoldClassifier):
         The neighbours that density is estimated from. None means ``n_neighbors``.
     width : "auto" or float
         ``σ`` at typical density, over the typical distance to the last of those neighbours.
-        "auto" is 0.7, or 3 under the stretching penalty. A number fits no smooth models beside it.
+        "auto" is 0.2, or 3 under the stretching penalty.
     penalty : {"bending", "stretching"}
         The squared Laplacian of a Gaussian-weighted graph; or the paper's
         ``γ_A aᵀ(KᵀK + I)a + γ_I fᵀLf``, with the normalised Laplacian of an unweighted one.
+        A parameter of the other penalty is refused.
     smoothing : "auto" or float
-        The weight of the bending penalty. Raise it towards 1 if many labels are wrong.
+        The weight of the bending penalty. "auto" is 0.03.
+    regularizer : str, object or None
+        Under the bending penalty, turns each label's chance of being wrong into its weight. It
+        takes ``ESPLClassifier``'s values. None leaves the labels' weights as given.
     gamma_ambient, gamma_intrinsic : float
         ``γ_A`` and ``γ_I`` in the stretching penalty.
     solver : {"auto", "dense", "sparse"}
-        The analytic solution, or one that forms no n × n matrix. "auto" is "dense" up to 1,000
+        Whether to form n × n matrices. "auto" does only under the stretching penalty, up to 1,000
         distinct rows.
     unlabeled : object
         The label that marks an unlabelled row, besides None and NaN. If -1 is a class, pass None.
@@ -78,13 +93,20 @@ class MKDPDClassifier(ManifoldClassifier):
     classes_, class_prior_ : ndarray of shape (n_classes,)
         The labels, and the share of the training rows that the model expects each to have.
     transduction_ : ndarray of shape (n_rows,)
-        The class that the model gives each training row. Near-duplicates share theirs.
+        Each training row's label if it has one, and otherwise the model's class. Under the
+        stretching penalty it is always the model's.
     label_distributions_ : ndarray of shape (n_rows, n_classes)
-        Each training row's class probabilities.
+        Each training row's class probabilities. The model may disagree with a given label.
+    mislabel_proba_ : ndarray of shape (n_rows,)
+        The chance that each row's label is wrong. It is 0 where there is no label.
+    suggested_labels_ : ndarray of shape (n_rows,)
+        Each row's likeliest class other than its label.
+    noise_rate_ : float
+        The expected share of wrong labels.
     unreached_ : ndarray of bool, of shape (n_rows,)
-        The rows that the graph joins to no label. Each is classed as the nearest row that it does.
+        The rows that the graph joins to no label.
     density_, sigma_ : ndarray of shape (n_rows,)
-        Each row's relative density and kernel width, in the first graph's model and units.
+        Each row's relative density and kernel width, in the main graph's units.
     """
 
     _WAYS_OUT_OF_SAMPLE = ("unlearn", "semilearn", "relearn")
@@ -106,6 +128,7 @@ class MKDPDClassifier(ManifoldClassifier):
         width: str | float = "auto",
         penalty: str = "bending",
         smoothing: str | float = "auto",
+        regularizer: Any = "mixture",
         gamma_ambient: float = 1e-4,
         gamma_intrinsic: float = 0.01,
         solver: str = "auto",
@@ -123,6 +146,7 @@ class MKDPDClassifier(ManifoldClassifier):
         self.width = width
         self.penalty = penalty
         self.smoothing = smoothing
+        self.regularizer = regularizer
         self.gamma_ambient = gamma_ambient
         self.gamma_intrinsic = gamma_intrinsic
         self.solver = solver
@@ -158,51 +182,79 @@ class MKDPDClassifier(ManifoldClassifier):
             if not is_auto(getattr(self, name)):
                 parameters.number(name, getattr(self, name), 1e-6, 1e6)
 
+    def _refuse_unused(self) -> None:
+        defaults = MKDPDClassifier()
+        for name in _UNUSED[self.penalty]:
+            if getattr(self, name) != getattr(defaults, name):
+                raise ValueError(
+                    f"{name} has no effect under penalty={self.penalty!r}. Leave it at its default."
+                )
+
     @property
     def _method(self) -> PaperMethod | DefaultMethod:
         rule = WidthRule(self.density, self.density_neighbors)
-        width = None if is_auto(self.width) else float(self.width)
-        if self.penalty == "stretching":
+        width = _WIDTHS[self.penalty] if is_auto(self.width) else float(self.width)
+        if self._is_classic:
             return PaperMethod(rule, width, self.solver, self.gamma_ambient, self.gamma_intrinsic)
-        smoothing = None if is_auto(self.smoothing) else float(self.smoothing)
-        return DefaultMethod(rule, width, self.solver, smoothing, self.metric == "auto")
+        smoothing = _SMOOTHING if is_auto(self.smoothing) else float(self.smoothing)
+        return DefaultMethod(rule, width, self.solver, smoothing)
+
+    @property
+    def _is_classic(self) -> bool:
+        return self.penalty == "stretching"
+
+    @property
+    def _n_edges(self) -> int:
+        return _NEIGHBORS if is_auto(self.n_neighbors) else int(self.n_neighbors)
+
+    def _regularizer(self) -> Any:
+        is_paced = self.regularizer is not None and not self._is_classic
+        return regularizers.resolve(self.regularizer) if is_paced else None
 
     def _build_graphs(self, given: Graph | None, team: Team) -> list[NeighborGraph]:
-        def search(rows: Matrix) -> list[NeighborLists]:
+        method, indicators = self._method, self._transformer.indicators
+
+        def search(rows: Features) -> list[NeighborLists]:
             if self.metric == "auto" and given is None:
-                scalers = learnt_scalers(rows, self.scale, team)
+                scalers = learnt_scalers(rows, self.scale, indicators, team)
             else:
-                scalers = [metric_scaler(rows, self.scale, self.metric)]
-            k = max(self._degree(len(rows)), self.density_neighbors or 0)
+                scalers = [metric_scaler(rows, self.scale, self.metric, indicators)]
+            k = max(self._n_edges, self.density_neighbors or 0)
             return [NeighborLists.of(rows, scaler, k, team) for scaler in scalers]
 
-        def join(neighbors: Neighbors) -> Graph:
-            return self._method.edges(first(neighbors, self._degree(len(rows))))
+        def join(lists: NeighborLists) -> NeighborGraph:
+            def edges(neighbors: Neighbors) -> Graph:
+                sigma = method.rule.widths(rows, lists.neighbors, method.width).sigma
+                return method.edges(first(neighbors, self._n_edges), sigma[lists.search.order])
+
+            return lists.joined(self._rows, given or edges)
 
         rows = self._rows.values
         if given is None:
-            rows, self._places, lists = self._method.search(rows, self._places, search, team)
+            rows, self._places, lists = method.search(rows, self._places, search, team)
             self._rows = TrainingRows(rows)
         else:
             lists = search(rows)
-        return team.map(lambda each: each.joined(self._rows, given or join), lists)
+        return team.map(join, lists)
 
-    def _degree(self, n_rows: int) -> int:
-        if self.n_neighbors != "auto":
-            return int(self.n_neighbors)
-        # Among few rows, twenty neighbours reach across the gaps between classes.
-        return int(np.clip(round(0.75 * n_rows**0.5), 6, 20))
+    def _prepare_members(self, team: Team) -> tuple[list[Member], Vector]:
+        members, trust, widths = self._method.members(self._graphs, self._own_graph, team)
+        self.density_, self.sigma_ = (each[self._places] for each in widths)
+        return members, trust
 
-    def _prepare_members(self, team: Team) -> list[Member]:
-        members, (density, sigma) = self._method.members(self._graphs, self._own_graph, team)
-        self.density_, self.sigma_ = density[self._places], sigma[self._places]
-        return members
+    def _semilearn(self, X: Features, team: Team) -> Matrix:
+        """Estimate the widths again with the new rows, and keep the training rows' scores."""
+        method = self._method
 
-    def _belief(self, counts: Vector, scores: Matrix) -> Vector | None:
-        return self._method.belief(counts, scores, self._graphs[0])
+        def semilearn(function: Function) -> Matrix:
+            scores = function(X, team)
+            if not isinstance(function, GraphFunction):
+                return scores
+            graph = function.graph
+            neighbors = join_batch(graph, graph.scaler.points(X, team), team)
+            rows = joined(graph.rows, X) if callable(self.density) else X  # Only that reads them.
+            sigma = method.rule.widths(rows, neighbors, method.width).sigma
+            edges = gaussian_graph(first(neighbors, self._n_edges), sigma)
+            return settle_batch(edges, function.scores, scores, team)
 
-    def _semilearn(self, X: Matrix, team: Team) -> Matrix:
-        method, functions = self._method, self._ensemble.functions
-        return weighted_sum(
-            self._ensemble.weights, [method.semilearn(each, X, team) for each in functions]
-        )
+        return weighted_sum(self._ensemble.weights, map(semilearn, self._ensemble.functions))

@@ -2,21 +2,22 @@
 
 import numpy as np
 
+from splkit._jit.graphs import Graph
 from splkit._jit.search import Neighbors
 from splkit._jit.threads import Team
 from splkit._typing import Matrix
 from splkit.geometry.neighbors import NeighborIndex
 from splkit.graph.laplacian import Laplacian, by_blocks, degrees, merged
 from splkit.graph.multigrid import Multigrid
-from splkit.graph.neighbors import NeighborGraph, gaussian_graph
+from splkit.graph.neighbors import NeighborGraph
 
 _ANCHOR = 0.03
 _TOLERANCE = 1e-3
 
 
-def join_batch(graph: NeighborGraph, X: Matrix, team: Team) -> Neighbors:
-    """Return the neighbours of the training points and then of the new rows, among them all."""
-    new, old = graph.scaler(X, team), graph.neighbors
+def join_batch(graph: NeighborGraph, new: Matrix, team: Team) -> Neighbors:
+    """Return the neighbours of the training points and then of the new ones, among them all."""
+    old = graph.neighbors
     disturbed = NeighborIndex(new).search(1, team, graph.points).squared[:, 0] < old.squared[:, -1]
     blanks = (0, len(new)), (0, 0)
     found = Neighbors(np.pad(old.squared, blanks), np.pad(old.nearest, blanks))
@@ -25,9 +26,9 @@ def join_batch(graph: NeighborGraph, X: Matrix, team: Team) -> Neighbors:
     return found
 
 
-def settle_batch(neighbors: Neighbors, known: Matrix, guesses: Matrix, team: Team) -> Matrix:
+def settle_batch(graph: Graph, known: Matrix, guesses: Matrix, team: Team) -> Matrix:
     """Make each new row's scores a weighted mean of its guess and all its neighbours' scores."""
-    graph, n_known = gaussian_graph(neighbors), len(known)
+    n_known = len(known)
     mass = degrees(graph)[n_known:]
     # With the new rows at zero, the Laplacian's product is minus the pull of the known ones.
     padded = np.vstack([known, np.zeros_like(guesses)])

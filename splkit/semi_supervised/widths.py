@@ -5,19 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from splkit._estimator.sparse import Csr, Features
 from splkit._jit.search import Neighbors
-from splkit._jit.threads import Team
 from splkit._typing import Matrix, Vector
 from splkit.geometry.density import (
     as_positive,
     estimate_density,
-    spacing,
     typical_radius,
     widths_from,
 )
-from splkit.graph.neighbors import NeighborGraph, first
-
-_SPANNED_CENTRES = 3
+from splkit.graph.neighbors import first
 
 
 class Widths(NamedTuple):
@@ -33,19 +30,22 @@ class WidthRule(NamedTuple):
     rule: str | Callable[[Matrix], Any]
     n_neighbors: int | None
 
-    def widths(self, graph: NeighborGraph, width: float, n_centres: int, team: Team) -> Widths:
+    def widths(
+        self, rows: Features, neighbors: Neighbors, width: float, least: float = 0
+    ) -> Widths:
         """Return ``σ_j = width · radius / p_j``, for the typical radius of a neighbourhood."""
-        density = self.density(graph.rows, graph.neighbors)
-        radius = typical_radius(self._nearest(graph.neighbors))
-        if 0 < n_centres < len(density):  # Gaussians on a sample must span the gaps in it.
-            radius = max(radius, spacing(graph.points[:n_centres], _SPANNED_CENTRES, team))
+        density = self.density(rows, neighbors)
+        radius = max(typical_radius(self._nearest(neighbors)), least)
         return Widths(density, widths_from(density, width * radius))
 
-    def density(self, rows: Matrix, neighbors: Neighbors) -> Vector:
+    def density(self, rows: Features, neighbors: Neighbors) -> Vector:
         """Return the density ``p`` at each row, relative to a typical row's."""
         if not callable(self.rule):
             return estimate_density(self._nearest(neighbors), self.rule)
-        density = as_positive(self.rule(rows.copy()), "density(X)")
+        density = as_positive(
+            self.rule(rows.to_scipy().copy() if isinstance(rows, Csr) else rows.copy()),
+            "density(X)",
+        )
         if len(density) != len(rows):
             raise ValueError(f"density(X) gave {len(density)} values for {len(rows)} rows.")
         return density / np.median(density)

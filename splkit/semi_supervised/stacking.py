@@ -1,0 +1,135 @@
+"""From members fitted to a few labels to every row's logits, and a verdict on each label."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from splkit._typing import Indexes, Mask, Matrix, Vector
+from splkit.data.labels import Votes
+from splkit.ensemble.calibration import Calibration, fit_offsets, size_belief
+from splkit.ensemble.label_model import LabelModel, Prior, fit_label_model
+from splkit.ensemble.weights import Ensemble, weighted_sum
+from splkit.members.base import Fit, Targets
+from splkit.members.graph import NeighborMean
+from splkit.self_paced.pace import checked_weights
+
+# A few labels cannot tell one kind of slip from another. Class sizes are estimated afterwards.
+_PRIOR = Prior(slope=0.5, member=1.0, bias=0, confusion=0, usual_rate=-3.5)
+_SAMPLED_ROWS = 1000
+_LEAST_PACE = 0.01
+_KNOWN_PRIOR = 1000.0  # What a user's prior weighs, for each label.
+_USUAL_NOVELTY, _SHRINKING = 1.5, 0.5
+_LEAST_BLUR, _BLUR_POWER, _ERRORS_POWER = 0.01, 1.7, 0.7
+_USUAL_SLOPE, _CLASSES_POWER, _SPREAD_POWER = 1.2, 0.9, 0.3
+
+
+class Stack(NamedTuple):
+    """The label model, and the members' held-out scores that it was fitted to."""
+
+    model: LabelModel
+    held_out: Matrix
+    """Of shape (members, labelled rows, classes)."""
+    tested: Mask
+    """The labelled rows whose class has another group to learn from."""
+
+    def posterior(self, places: Indexes, codes: Indexes) -> Matrix:
+        """Return the true class's chances at the labelled rows ``places``, given these labels."""
+        return self.model.posterior(self.held_out[:, places], codes)
+
+
+def stack(fits: list[Fit], trust: Vector, targets: Targets) -> Stack:
+    """Weigh the members. ``trust`` is what each counts for before any data is seen."""
+    votes = targets._replace(rows=np.arange(len(targets.rows))).votes()
+    n_groups = Votes.pooled(targets.groups[votes.rows], votes.codes, votes.n_classes).totals()
+    tested = n_groups[targets.shares.argmax(axis=1)] > 1
+    # Hiding a class's only group hides the class, so such labels are taken at their word.
+    held_out = np.array(
+        [np.where(tested[:, None], fit.held_out, fit.scores[targets.rows]) for fit in fits]
+    )
+    votes = votes.take(tested[votes.rows])
+    # Every member fits the labelled rows tightly, so they would feign clusters.
+    rows = np.argsort(np.isin(np.arange(len(fits[0].scores)), targets.rows), kind="stable")
+    scores = np.array([fit.scores[rows[:_SAMPLED_ROWS]] for fit in fits])
+    usual = usual_weights(scores, held_out[:, votes.rows], votes, trust)
+    return Stack(fit_label_model(held_out[:, votes.rows], votes, usual, _PRIOR), held_out, tested)
+
+
+def paced(regularizer: Any, wrong: Vector) -> Vector:
+    """Return the labels' self-paced weights. A label's loss is its chance of being wrong."""
+    return np.maximum(
+        checked_weights(regularizer.weights(wrong.copy(), 1.0), len(wrong)), _LEAST_PACE
+    )
+
+
+def combine(
+    fits: list[Fit],
+    stacked: Stack,
+    targets: Targets,
+    prior: Vector | None,
+    guesses_sizes: bool,
+    places: Indexes,
+) -> tuple[Ensemble, Calibration, Matrix]:
+    """Return the ensemble, its calibration, and its scores of the training points.
+
+    ``places`` is the point that each row is, since a known ``prior`` counts the repeats too.
+    """
+    slope = float(stacked.model.weights.sum())
+    weights, counts = stacked.model.weights / slope, targets.relative_weights @ targets.shares
+    scores = weighted_sum(weights, (fit.scores for fit in fits))
+    functions = [fit.function for fit in fits]
+    ensemble = Ensemble(functions, weights)
+    if (main := next((fit for fit in fits if fit.novelty is not None), None)) is not None:
+        # Far from every label, the scores shrink towards their mean as far as they rest on the
+        # graph, and a class that has no label gains.
+        on_graph = np.array([isinstance(each, NeighborMean) for each in functions])
+        strangeness = np.log(np.maximum(main.novelty / _USUAL_NOVELTY, 1))[:, None]
+        shrunk = np.exp(-_SHRINKING * weights[on_graph].sum() * strangeness) - 1
+        change = shrunk * (scores - scores.mean(axis=0)) + strangeness * (counts == 0) / slope
+        scores, ensemble = (
+            scores + change,
+            _merged(ensemble, cast(NeighborMean, main.function), change),
+        )
+
+    offsets, tested = np.zeros(len(counts)), stacked.tested
+    if prior is not None or guesses_sizes:
+        logits = slope * (scores if prior is None else scores[np.sort(places)])
+        belief = size_belief(counts) if prior is None else _KNOWN_PRIOR * counts.sum() * prior
+        truth = (targets.relative_weights[:, None] * targets.shares)[tested]
+        offsets = fit_offsets(
+            logits, stacked.model.logits(stacked.held_out[:, tested]), truth, belief
+        )
+    return ensemble, Calibration(slope, offsets / slope), scores + offsets / slope
+
+
+def _merged(ensemble: Ensemble, main: NeighborMean, change: Matrix) -> Ensemble:
+    """Add a change and all the members on the main graph into one, which searches it only once."""
+    functions, weights = [], []
+    for function, weight in zip(ensemble.functions, ensemble.weights, strict=True):
+        if isinstance(function, NeighborMean) and function.graph is main.graph:
+            change = change + weight * function.scores
+        else:
+            functions.append(function)
+            weights.append(weight)
+    return Ensemble([*functions, replace(main, scores=change)], np.append(weights, 1))
+
+
+def usual_weights(scores: Matrix, held_out: Matrix, votes: Votes, trust: Vector) -> Vector:
+    """Return the label model's prior on the members' weights."""
+    errors = (held_out.argmax(axis=2) != votes.codes) @ votes.counts
+    weights = trust / (np.array([*map(blur, scores)]) + _LEAST_BLUR) ** _BLUR_POWER
+    weights *= np.exp(_ERRORS_POWER * (errors.min() - errors) / np.sqrt(errors.min() + 1))
+    weights /= weights.sum()
+    spread = float(np.sqrt(np.tensordot(weights, scores, 1).var(axis=0).sum())) or 1.0
+    return weights * _USUAL_SLOPE * (votes.n_classes / 2) ** _CLASSES_POWER / spread**_SPREAD_POWER
+
+
+def blur(scores: Matrix) -> float:
+    """Return the share of the scores' variance that lies within the classes that they give.
+
+    It is near zero for a function that has found clusters, and needs no label to be hidden.
+    """
+    centred = scores - scores.mean(axis=0)
+    members = scores.argmax(axis=1) == np.arange(scores.shape[1])[:, None]
+    between = ((members @ centred) ** 2).sum(axis=1) @ (1 / np.maximum(members.sum(axis=1), 1))
+    return 1 - between / (np.sum(centred**2) or 1)
