@@ -16,8 +16,8 @@ from splkit._estimator.stored import Shape, Within, stored
 from splkit._typing import Matrix, Vector
 
 _SAMPLED_ROWS = 2000
-_OFFSET_DEVIATION = 1.0
-_PSEUDO_LABELS, _HALF_UNEVEN = 1.4, 0.3
+_OFFSET_DEVIATION = 0.8
+_PSEUDO_LABELS, _HALF_UNEVEN = 2.5, 0.3
 
 
 @stored("calibration")

@@ -13,8 +13,8 @@ from splkit.graph.neighbors import NeighborGraph
 from splkit.members.base import Fit, Targets
 from splkit.members.graph import NeighborMean
 
-_NEIGHBORS_SHARE, _SWEEPS = 0.6, 4
-_SAMPLED_ROWS, _STEPS = 5000, 8
+_NEIGHBORS_SHARE, _SWEEPS = 0.5, 3
+_SAMPLED_ROWS, _STEPS = 5000, 5
 _SHARPNESS = 3.0  # The log-odds of one deviation of the scores.
 _UNLABELLED_WEIGHT = 20.0  # In labels: the say that a class's unlabelled rows have in its mean.
 

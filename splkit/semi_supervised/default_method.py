@@ -21,7 +21,7 @@ from splkit.members.means import MeansMember
 from splkit.semi_supervised.widths import WidthRule, Widths
 
 _MOST_MERGES, _LEAST_KEPT = 4, 0.8
-_DENOISED_TRUST, _MEANS_TRUST, _COLUMNS_TRUST, _BROAD_TRUST = 0.25, 0.12, 4.0, 0.5
+_DENOISED_TRUST, _MEANS_TRUST, _COLUMNS_TRUST, _BROAD_TRUST = 0.15, 0.08, 4.0, 0.3
 _SAMPLED_ROWS, _MUCH_NOISE = 1000, 0.1
 
 

@@ -15,12 +15,13 @@ from splkit.members.graph import NeighborMean
 from splkit.self_paced.pace import checked_weights
 
 # A few labels cannot tell one kind of slip from another. Class sizes are estimated afterwards.
-_PRIOR = Prior(slope=0.5, member=1.0, bias=0, confusion=0, usual_rate=-3.5)
+_PRIOR = Prior(slope=0.3, member=1.0, bias=0, confusion=0, usual_rate=-3.5)
 _SAMPLED_ROWS = 1000
-_LEAST_PACE = 0.01
+_AGE, _LEAST_PACE = 4.0, 0.01  # At this age, a label is dropped once it is 98% sure to be wrong.
 _KNOWN_PRIOR = 1000.0  # What a user's prior weighs, for each label.
 _USUAL_NOVELTY, _SHRINKING = 1.5, 0.5
-_LEAST_BLUR, _BLUR_POWER, _ERRORS_POWER = 0.01, 1.7, 0.7
+_LEAST_BLUR, _BLUR_POWER, _FADING_LABELS = 0.01, 1.7, 10
+_EVIDENCE_POWER, _MOST_BEHIND = 1.5, 3.0
 _USUAL_SLOPE, _CLASSES_POWER, _SPREAD_POWER = 1.2, 0.9, 0.3
 
 
@@ -56,10 +57,9 @@ def stack(fits: list[Fit], trust: Vector, targets: Targets) -> Stack:
 
 
 def paced(regularizer: Any, wrong: Vector) -> Vector:
-    """Return the labels' self-paced weights. A label's loss is its chance of being wrong."""
-    return np.maximum(
-        checked_weights(regularizer.weights(wrong.copy(), 1.0), len(wrong)), _LEAST_PACE
-    )
+    """Return the labels' self-paced weights. The loss is minus the log of being right."""
+    losses = -np.log(np.maximum(1 - wrong, np.finfo(float).eps))
+    return np.maximum(checked_weights(regularizer.weights(losses, _AGE), len(wrong)), _LEAST_PACE)
 
 
 def combine(
@@ -77,29 +77,27 @@ def combine(
     slope = float(stacked.model.weights.sum())
     weights, counts = stacked.model.weights / slope, targets.relative_weights @ targets.shares
     scores = weighted_sum(weights, (fit.scores for fit in fits))
-    functions = [fit.function for fit in fits]
-    ensemble = Ensemble(functions, weights)
-    if (main := next((fit for fit in fits if fit.novelty is not None), None)) is not None:
-        # Far from every label, the scores shrink towards their mean as far as they rest on the
-        # graph, and a class that has no label gains.
-        on_graph = np.array([isinstance(each, NeighborMean) for each in functions])
-        strangeness = np.log(np.maximum(main.novelty / _USUAL_NOVELTY, 1))[:, None]
-        shrunk = np.exp(-_SHRINKING * weights[on_graph].sum() * strangeness) - 1
-        change = shrunk * (scores - scores.mean(axis=0)) + strangeness * (counts == 0) / slope
-        scores, ensemble = (
-            scores + change,
-            _merged(ensemble, cast(NeighborMean, main.function), change),
-        )
+    ensemble, tested = Ensemble([fit.function for fit in fits], weights), stacked.tested
+    labelled = stacked.model.logits(stacked.held_out[:, tested])
+    truth = (targets.relative_weights[:, None] * targets.shares)[tested]
 
-    offsets, tested = np.zeros(len(counts)), stacked.tested
-    if prior is not None or guesses_sizes:
-        logits = slope * (scores if prior is None else scores[np.sort(places)])
-        belief = size_belief(counts) if prior is None else _KNOWN_PRIOR * counts.sum() * prior
-        truth = (targets.relative_weights[:, None] * targets.shares)[tested]
-        offsets = fit_offsets(
-            logits, stacked.model.logits(stacked.held_out[:, tested]), truth, belief
-        )
-    return ensemble, Calibration(slope, offsets / slope), scores + offsets / slope
+    offsets = np.zeros(len(counts))
+    if guesses_sizes and prior is None:
+        offsets = fit_offsets(slope * scores, labelled, truth, size_belief(counts)) / slope
+    for main in (fit for fit in fits if fit.novelty is not None):
+        # Far from every label the scores shrink, as far as they rest on the graph, and a class
+        # that has no label gains.
+        on_graph = weights[[isinstance(fit.function, NeighborMean) for fit in fits]].sum()
+        strangeness = np.log(np.maximum(main.novelty / _USUAL_NOVELTY, 1))[:, None]
+        change = (np.exp(-_SHRINKING * on_graph * strangeness) - 1) * (scores + offsets)
+        if prior is not None:
+            change += strangeness * (counts == 0) / slope
+        scores, ensemble = scores + change, _merged(ensemble, cast(NeighborMean, main.function), change)
+    if prior is not None:
+        # The points are in a scrambled order, which makes any stride through them a fair sample.
+        logits, belief = slope * scores[np.sort(places)], _KNOWN_PRIOR * counts.sum() * prior
+        offsets = fit_offsets(logits, labelled, truth, belief) / slope
+    return ensemble, Calibration(slope, offsets), scores + offsets
 
 
 def _merged(ensemble: Ensemble, main: NeighborMean, change: Matrix) -> Ensemble:
@@ -115,13 +113,26 @@ def _merged(ensemble: Ensemble, main: NeighborMean, change: Matrix) -> Ensemble:
 
 
 def usual_weights(scores: Matrix, held_out: Matrix, votes: Votes, trust: Vector) -> Vector:
-    """Return the label model's prior on the members' weights."""
-    errors = (held_out.argmax(axis=2) != votes.codes) @ votes.counts
-    weights = trust / (np.array([*map(blur, scores)]) + _LEAST_BLUR) ** _BLUR_POWER
-    weights *= np.exp(_ERRORS_POWER * (errors.min() - errors) / np.sqrt(errors.min() + 1))
+    """Return the label model's prior on the members' weights.
+
+    A few labels move that model little, so the prior already favours a member whose held-out
+    scores follow the labels, and one whose ``scores`` fall into clusters.
+    """
+    n_labels, n_classes = len(votes.codes), votes.n_classes
+    roots = np.sqrt(votes.counts)[:, None]
+    labels = (np.eye(n_classes)[votes.codes] - 1 / n_classes) * roots
+    held_out = (held_out - held_out.mean(axis=2, keepdims=True)) * roots
+    norms = np.sqrt(np.sum(held_out**2, axis=(1, 2)) * np.sum(labels**2))
+    correlations = np.einsum("mnk,nk->m", held_out, labels) / np.where(norms > 0, norms, 1)
+    # Fisher's statistic: by how many standard errors each correlation lies above zero.
+    evidence = np.sqrt(n_labels) * np.arctanh(np.clip(correlations, -0.99, 0.99))
+    power = _BLUR_POWER / (1 + n_labels / n_classes / _FADING_LABELS)
+    weights = trust * np.exp(_EVIDENCE_POWER * np.maximum(evidence - evidence.max(), -_MOST_BEHIND))
+    weights /= np.array([*map(blur, scores)]) ** power
     weights /= weights.sum()
-    spread = float(np.sqrt(np.tensordot(weights, scores, 1).var(axis=0).sum())) or 1.0
-    return weights * _USUAL_SLOPE * (votes.n_classes / 2) ** _CLASSES_POWER / spread**_SPREAD_POWER
+    mean = np.tensordot(weights, scores, 1)
+    spread = float(np.sqrt(mean.var(axis=0).sum())) or 1.0
+    return weights * _USUAL_SLOPE * (n_classes / 2) ** _CLASSES_POWER / (spread * blur(mean)) ** _SPREAD_POWER
 
 
 def blur(scores: Matrix) -> float:
@@ -132,4 +143,4 @@ def blur(scores: Matrix) -> float:
     centred = scores - scores.mean(axis=0)
     members = scores.argmax(axis=1) == np.arange(scores.shape[1])[:, None]
     between = ((members @ centred) ** 2).sum(axis=1) @ (1 / np.maximum(members.sum(axis=1), 1))
-    return 1 - between / (np.sum(centred**2) or 1)
+    return _LEAST_BLUR + 1 - between / (np.sum(centred**2) or 1)
