@@ -24,7 +24,6 @@ _SAMPLED_ROWS = 3000
 DENOISED_WIDTH, _WHITENED_WIDTH = 30, 100
 _BEND = 5.0
 _SAMPLED_CELLS = 6_000_000
-_LEAST_SPREAD = 0.03  # Whitening magnifies no axis by much more than its inverse.
 _INDICATOR_SCALE = 0.7
 _FEWEST_SHARING = 10  # Columns.
 _MOST_AXES, _LONGEST_AXIS = 256, 1e3  # In a file. Each axis costs a column for every row.
@@ -189,13 +188,6 @@ def learnt_scalers(
     if len(spreads) <= DENOISED_WIDTH:
         return [whitened]
     return [onto(axes[:, :DENOISED_WIDTH], spreads[:DENOISED_WIDTH]), whitened]
-
-
-def whitening(points: Matrix) -> Scaler:
-    """Return the scaler that makes the points' spread about equal in every direction."""
-    origin = points[:_SAMPLED_ROWS].mean(axis=0)
-    axes, spreads = principal_axes(points[:_SAMPLED_ROWS] - origin, _WHITENED_WIDTH)
-    return Scaler(origin, axes=(axes / np.hypot(spreads, _LEAST_SPREAD)).T.copy())
 
 
 def _sample(X: Features) -> Matrix:

@@ -55,13 +55,12 @@ class BroadGaussians(Function):
 class BroadMember:
     """Functions ``Ka + b`` under the penalty ``aᵀ(KᵀK)^½ a``.
 
-    The Gaussians sit on a sample of the points, mapped by ``scaler``, and at typical density
-    are as wide as the whole cloud. If widths were equal, the penalty would be the kernel's norm.
+    The Gaussians sit on a sample of the points, and at typical density are as wide as the whole
+    cloud. If widths were equal, the penalty would be the kernel's norm.
     """
 
-    def __init__(self, graph: NeighborGraph, scaler: Scaler, density: Vector, team: Team) -> None:
-        self._graph, self._scaler = graph, scaler
-        sample = scaler(graph.points[:_SAMPLED_ROWS], team)
+    def __init__(self, graph: NeighborGraph, density: Vector, team: Team) -> None:
+        self._graph, sample = graph, graph.points[:_SAMPLED_ROWS]
         widths = widths_from(density[:_CENTRES], float(np.sqrt(sample.var(axis=0).sum())) or 1.0)
         self._basis = gaussians(sample[:_CENTRES], widths)
         gram = self._basis(sample, team)
@@ -75,12 +74,12 @@ class BroadMember:
     def fit(self, targets: Targets, team: Team) -> Fit:
         """Return the function that minimises the squared error on the labels plus the penalty."""
         points = self._graph.points
-        gram = self._basis(self._scaler(points[targets.rows], team), team)
+        gram = self._basis(points[targets.rows], team)
         features = self._whiten(gram - self._mean, team)
         strength = Strength.relative(_SMOOTHING, features)
         weights, intercept, held_out = solve_ridge(features, targets.centred, strength, targets)
         coefficients = np.einsum("jc,ij->ci", weights, self._whitener, order="C")
         intercept = intercept - coefficients @ self._mean
         total = GaussianSum(cast(Vector, self._basis.gammas), coefficients, intercept)
-        function = BroadGaussians(self._graph, self._scaler, total)
+        function = BroadGaussians(self._graph, Scaler(), total)
         return Fit(function, held_out, function.at(points, team))

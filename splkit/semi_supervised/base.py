@@ -40,7 +40,7 @@ from splkit.geometry.distinct import distinct_rows
 from splkit.graph.neighbors import NeighborGraph, TrainingRows, as_graph
 from splkit.members.base import Member, Targets
 from splkit.semi_supervised import limits
-from splkit.semi_supervised.stacking import combine, paced, stack
+from splkit.semi_supervised.stacking import combine, stack
 
 Self = TypeVar("Self", bound="ManifoldClassifier")
 
@@ -274,11 +274,11 @@ class ManifoldClassifier(TableClassifier):
         self._report(f"solving for {len(targets.rows):,} labelled rows")
         fits = fit_members(members, targets, team)
         stacked = stack(fits, trust, targets)
-        rivals = stacked.posterior(np.searchsorted(targets.rows, self._places[rows]), codes)
-        rivals[np.arange(len(rows)), codes] = 0
-        wrong = np.minimum(rivals.sum(axis=1), 1)
-        if (regularizer := self._regularizer()) and (pace := paced(regularizer, wrong)).min() < 1:
-            fits = fit_members(members, self._targets(rows, weights * pace), team)
+        places = np.searchsorted(targets.rows, self._places[rows])
+        if (regularizer := self._regularizer()) is not None:
+            pace = stacked.pace(regularizer, places, codes)
+            if pace.min() < 1:
+                fits = fit_members(members, self._targets(rows, weights * pace), team)
 
         prior, guesses = self._given_prior(), not self._is_classic
         self._ensemble, self._calibration, scores = combine(
@@ -286,7 +286,8 @@ class ManifoldClassifier(TableClassifier):
         )
         scores = scores[self._places]
         best, suggested = scores.argmax(axis=1), scores.argmax(axis=1)
-        rivals[np.arange(len(rows)), codes] = -1
+        rivals, given = stacked.posterior(places, codes), (np.arange(len(rows)), codes)
+        wrong, rivals[given] = np.clip(1 - rivals[given], 0, 1), -1
         suggested[rows] = rivals.argmax(axis=1)
         if not self._is_classic:
             best[rows] = codes

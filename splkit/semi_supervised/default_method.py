@@ -11,7 +11,7 @@ from splkit._jit.search import Neighbors
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Vector
 from splkit.data.clumps import find_clumps
-from splkit.data.scaling import DENOISED_WIDTH, whitening
+from splkit.data.scaling import DENOISED_WIDTH
 from splkit.graph.neighbors import NeighborGraph, NeighborLists, gaussian_graph
 from splkit.members.base import Member
 from splkit.members.broad import BroadMember
@@ -21,7 +21,7 @@ from splkit.members.means import MeansMember
 from splkit.semi_supervised.widths import WidthRule, Widths
 
 _MOST_MERGES, _LEAST_KEPT = 4, 0.8
-_DENOISED_TRUST, _MEANS_TRUST, _COLUMNS_TRUST, _BROAD_TRUST = 0.15, 0.08, 4.0, 0.3
+_DENOISED_TRUST, _MEANS_TRUST, _COLUMNS_TRUST, _BROAD_TRUST = 0.15, 0.06, 4.0, 0.3
 _SAMPLED_ROWS, _MUCH_NOISE = 1000, 0.1
 
 
@@ -75,7 +75,7 @@ class DefaultMethod:
         members += [
             MeansMember(main, sigma, team),
             ColumnsMember(main.rows, main.scaler.by_column()),
-            BroadMember(main, whitening(main.points), density, team),
+            BroadMember(main, density, team),
         ]
         # The denoised graph counts by how much it leaves out, so it fades in as axes are added.
         variances = main.points[:_SAMPLED_ROWS].var(axis=0)

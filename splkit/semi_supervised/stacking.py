@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from splkit._typing import Indexes, Mask, Matrix, Vector
+from splkit._typing import Indexes, Matrix, Vector
 from splkit.data.labels import Votes
 from splkit.ensemble.calibration import Calibration, fit_offsets, size_belief
 from splkit.ensemble.label_model import LabelModel, Prior, fit_label_model
@@ -15,9 +15,9 @@ from splkit.members.graph import NeighborMean
 from splkit.self_paced.pace import checked_weights
 
 # A few labels cannot tell one kind of slip from another. Class sizes are estimated afterwards.
-_PRIOR = Prior(slope=0.3, member=1.0, bias=0, confusion=0, usual_rate=-3.5)
+_PRIOR = Prior(slope=0.3, member=1.0, bias=0, confusion=0, usual_rate=-4.0)
 _SAMPLED_ROWS = 1000
-_AGE, _LEAST_PACE = 4.0, 0.01  # At this age, a label is dropped once it is 98% sure to be wrong.
+_AGE, _LEAST_PACE, _HALF_SUPPORT = 3.0, 0.01, 4
 _KNOWN_PRIOR = 1000.0  # What a user's prior weighs, for each label.
 _USUAL_NOVELTY, _SHRINKING = 1.5, 0.5
 _LEAST_BLUR, _BLUR_POWER, _FADING_LABELS = 0.01, 1.7, 10
@@ -31,19 +31,32 @@ class Stack(NamedTuple):
     model: LabelModel
     held_out: Matrix
     """Of shape (members, labelled rows, classes)."""
-    tested: Mask
-    """The labelled rows whose class has another group to learn from."""
+    n_others: Vector
+    """For each labelled row, how many other groups have its class."""
 
     def posterior(self, places: Indexes, codes: Indexes) -> Matrix:
         """Return the true class's chances at the labelled rows ``places``, given these labels."""
         return self.model.posterior(self.held_out[:, places], codes)
+
+    def pace(self, regularizer: Any, places: Indexes, codes: Indexes) -> Vector:
+        """Return those labels' self-paced weights. The loss is minus the log of being no slip.
+
+        A doubtful call keeps its weight, because it lies where the boundary is still to be learnt.
+        """
+        chances = self.model._replace(skill=0.0).posterior(self.held_out[:, places], codes)
+        # The fewer labels a class has, the likelier that an odd one is all that a cluster has.
+        support = self.n_others[places] / (self.n_others[places] + _HALF_SUPPORT)
+        losses = -support * np.log(chances[np.arange(len(codes)), codes])
+        weights = checked_weights(regularizer.weights(losses, _AGE), len(codes))
+        return np.maximum(weights, _LEAST_PACE)
 
 
 def stack(fits: list[Fit], trust: Vector, targets: Targets) -> Stack:
     """Weigh the members. ``trust`` is what each counts for before any data is seen."""
     votes = targets._replace(rows=np.arange(len(targets.rows))).votes()
     n_groups = Votes.pooled(targets.groups[votes.rows], votes.codes, votes.n_classes).totals()
-    tested = n_groups[targets.shares.argmax(axis=1)] > 1
+    n_others = n_groups[targets.shares.argmax(axis=1)] - 1.0
+    tested = n_others > 0
     # Hiding a class's only group hides the class, so such labels are taken at their word.
     held_out = np.array(
         [np.where(tested[:, None], fit.held_out, fit.scores[targets.rows]) for fit in fits]
@@ -53,13 +66,7 @@ def stack(fits: list[Fit], trust: Vector, targets: Targets) -> Stack:
     rows = np.argsort(np.isin(np.arange(len(fits[0].scores)), targets.rows), kind="stable")
     scores = np.array([fit.scores[rows[:_SAMPLED_ROWS]] for fit in fits])
     usual = usual_weights(scores, held_out[:, votes.rows], votes, trust)
-    return Stack(fit_label_model(held_out[:, votes.rows], votes, usual, _PRIOR), held_out, tested)
-
-
-def paced(regularizer: Any, wrong: Vector) -> Vector:
-    """Return the labels' self-paced weights. The loss is minus the log of being right."""
-    losses = -np.log(np.maximum(1 - wrong, np.finfo(float).eps))
-    return np.maximum(checked_weights(regularizer.weights(losses, _AGE), len(wrong)), _LEAST_PACE)
+    return Stack(fit_label_model(held_out[:, votes.rows], votes, usual, _PRIOR), held_out, n_others)
 
 
 def combine(
@@ -77,7 +84,7 @@ def combine(
     slope = float(stacked.model.weights.sum())
     weights, counts = stacked.model.weights / slope, targets.relative_weights @ targets.shares
     scores = weighted_sum(weights, (fit.scores for fit in fits))
-    ensemble, tested = Ensemble([fit.function for fit in fits], weights), stacked.tested
+    ensemble, tested = Ensemble([fit.function for fit in fits], weights), stacked.n_others > 0
     labelled = stacked.model.logits(stacked.held_out[:, tested])
     truth = (targets.relative_weights[:, None] * targets.shares)[tested]
 
