@@ -13,6 +13,19 @@ def keep_labels(y: np.ndarray, per_class: int, seed: int = 0) -> np.ndarray:
     return partial
 
 
+def sample_labels(y: np.ndarray, count: int, seed: int = 0, wrong: float = 0.0) -> np.ndarray:
+    """Keep one label of each class and others at random. A share of those name another class."""
+    random, n_classes = np.random.default_rng([seed, count]), y.max() + 1
+    order = random.permutation(len(y))
+    first = np.unique(y[order], return_index=True)[1]
+    others = np.delete(order, first)[: count - n_classes]
+    partial, rows = np.full(len(y), -1), np.append(order[first], others)
+    partial[rows] = y[rows]
+    spoilt = random.permutation(others)[: round(wrong * count)]
+    partial[spoilt] = (y[spoilt] + random.integers(1, n_classes, len(spoilt))) % n_classes
+    return partial
+
+
 def draws(y: np.ndarray, rates: Iterable[int], repeats: int) -> list[np.ndarray]:
     """Return several draws at each number of labels per class."""
     return [keep_labels(y, per_class, seed) for per_class in rates for seed in range(repeats)]

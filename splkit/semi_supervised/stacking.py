@@ -99,7 +99,10 @@ def combine(
         change = (np.exp(-_SHRINKING * on_graph * strangeness) - 1) * (scores + offsets)
         if prior is not None:
             change += strangeness * (counts == 0) / slope
-        scores, ensemble = scores + change, _merged(ensemble, cast(NeighborMean, main.function), change)
+        scores, ensemble = (
+            scores + change,
+            _merged(ensemble, cast(NeighborMean, main.function), change),
+        )
     if prior is not None:
         # The points are in a scrambled order, which makes any stride through them a fair sample.
         logits, belief = slope * scores[np.sort(places)], _KNOWN_PRIOR * counts.sum() * prior
@@ -139,7 +142,12 @@ def usual_weights(scores: Matrix, held_out: Matrix, votes: Votes, trust: Vector)
     weights /= weights.sum()
     mean = np.tensordot(weights, scores, 1)
     spread = float(np.sqrt(mean.var(axis=0).sum())) or 1.0
-    return weights * _USUAL_SLOPE * (n_classes / 2) ** _CLASSES_POWER / (spread * blur(mean)) ** _SPREAD_POWER
+    return (
+        weights
+        * _USUAL_SLOPE
+        * (n_classes / 2) ** _CLASSES_POWER
+        / (spread * blur(mean)) ** _SPREAD_POWER
+    )
 
 
 def blur(scores: Matrix) -> float:

@@ -71,6 +71,12 @@ CASES = {
     "mkdpd-pixels": (MKDPDClassifier(unlabeled=np.nan), PIXELS, np.where(FEW < 0, np.nan, y)),
     "mkdpd-repeats": (MKDPDClassifier(solver="sparse", class_prior=(1, 1, 2)), X.round(), FEW),
     "mkdpd-paper": (MKDPDClassifier.paper(unlabeled="?"), X, np.where(FEW < 0, "?", NAMES)),
+    "mkdpd-sparse": (
+        MKDPDClassifier(),
+        sparse.hstack([X, sparse.eye(len(X), 600)], format="csr"),
+        FEW,
+        {"sample_weight": 1.0 + y, "groups": np.arange(len(X)) // 2},
+    ),
     "mkdpd-graph": (MKDPDClassifier(), X, FEW, {"graph": sparse.csr_array(GRAPH)}),
 }
 

@@ -27,7 +27,7 @@ def normalised_laplacian(X, k):
 def bending(X, k):
     """Return R, and the degrees of the Gaussian-weighted graph."""
     lists, last = neighbor_lists(X, k)
-    A = lists * np.exp(-12 * squared_distances(X, X) / last[:, None])
+    A = lists * np.exp(-squared_distances(X, X) / (2 * 0.2**2 * last[:, None]))
     W = (A + A.T) / (A + A.T).sum(axis=1).mean()
     mass = W.sum(axis=1)
     B = (1 + 3e-5) * np.diag(mass) - W
@@ -61,16 +61,19 @@ class Quadratic(NamedTuple):
         design = self.basis[self.y >= 0]
         return 2 * design.T @ (design @ a - one_hot(self.y)) + 2 * self.penalty @ a
 
-    def least_squares(self):
+    def least_squares(self, weights=None):
         """Minimise by stacking the penalty's square root under the design."""
+        roots = 1 if weights is None else np.sqrt(weights / weights.mean())[:, None]
         values, vectors = np.linalg.eigh(self.penalty)
         root = (vectors * np.sqrt(np.maximum(values, 0))).T
-        targets = one_hot(self.y)
+        targets = roots * one_hot(self.y)
         stacked = np.vstack([targets, np.zeros((len(root), targets.shape[1]))])
-        return np.linalg.lstsq(np.vstack([self.basis[self.y >= 0], root]), stacked, rcond=None)[0]
+        return np.linalg.lstsq(
+            np.vstack([roots * self.basis[self.y >= 0], root]), stacked, rcond=None
+        )[0]
 
-    def scores(self):
-        return self.basis @ self.least_squares()
+    def scores(self, weights=None):
+        return self.basis @ self.least_squares(weights)
 
 
 def paper_system(X, y):
@@ -84,13 +87,11 @@ def laprls_system(X, y, sigma, ambient, intrinsic):
     return Quadratic(K, ambient * K + intrinsic * K @ normalised_laplacian(X, 6) @ K, y)
 
 
-def bending_system(X, y, k, smoothing, width=None, ridge=0.0):
-    """The default's system. With no width it is the graph limit, where K is the identity."""
+def bending_system(X, y, k, smoothing):
+    """The default's system, whose unknowns are the scores themselves."""
     R, mass = bending(X, k)
-    radii = np.sqrt(neighbor_lists(X, k)[1])
-    K = np.eye(len(X)) if width is None else gaussians(X, X, width * radii)
-    allowed = np.linalg.svd((mass @ K)[None])[2][1:].T  # The coefficients with massᵀKa = 0.
-    basis, G = K @ allowed, allowed.T @ (K.T @ R @ K + ridge * np.eye(len(X))) @ allowed
+    basis = np.linalg.svd(mass[None])[2][1:].T  # The functions with massᵀf = 0.
+    G = basis.T @ R @ basis
     Q = basis[y >= 0] @ np.linalg.solve(G, basis[y >= 0].T)
     variance = Q.diagonal().mean() - Q.mean()
     penalty = np.pad(smoothing * variance * G, (0, 1))
@@ -106,17 +107,11 @@ def kernel_regression(covariance, y):
     return (covariance[:, y >= 0] + 0.5 * variance) @ duals
 
 
-def ensemble_weights(fits, targets):
-    """The default's weights, from its members' held-out errors and the blur of their classes."""
-    truth, n_labels = targets.shares.argmax(axis=1), len(targets.rows)
-    tried = [np.sum(truth == label) > 1 for label in truth]
-    errors = np.array([np.sum((fit.held_out.argmax(axis=1) != truth)[tried]) for fit in fits])
-    weights = np.exp(-errors / (1.4 * np.sqrt(errors.min() + 1)))
-    for number, fit in enumerate(fits):
-        scores = np.delete(fit.scores, targets.rows, axis=0)
-        if len(scores) >= 30:
-            classes = [scores[scores.argmax(axis=1) == each] for each in range(scores.shape[1])]
-            within = sum(len(each) * each.var(axis=0).sum() for each in classes if len(each))
-            blur = within / (len(scores) * scores.var(axis=0).sum())
-            weights[number] /= (blur + 0.01) ** (45 / (30 + n_labels))
-    return weights / weights.sum()
+def smoothed(X, k, share, sweeps):
+    """Mix each centred row with its neighbours' mean, again and again."""
+    lists, last = neighbor_lists(X, k)
+    A = lists * gaussians(X, X, 0.2 * np.sqrt(last)).T
+    X = features = (X - X.mean(axis=0)) / np.abs(X - X.mean(axis=0)).max()
+    for _ in range(sweeps):
+        features = (1 - share) * X + share * (A + A.T) @ features / (A + A.T).sum(axis=1)[:, None]
+    return features

@@ -8,21 +8,21 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from splkit._estimator.numerics import softmax
 from splkit._jit.threads import Team
 from splkit.data.labels import Votes
 from splkit.data.scaling import Scaler
 from splkit.geometry import gram_matrix
 from splkit.graph.neighbors import NeighborLists, TrainingRows, binary_graph
-from splkit.members import kernel
-from splkit.members.additive import AdditiveMember
+from splkit.members import kernel, means
 from splkit.members.base import Targets
 from splkit.members.broad import BroadMember
 from splkit.members.cholesky import Cholesky
-from splkit.members.ridge import Strength, solve_ridge
+from splkit.members.columns import relevance
+from splkit.members.ridge import RidgePath
 from splkit.semi_supervised import LapRLSClassifier, MKDPDClassifier
+from tests.oracles import squared_distances
 from tests.semi_supervised import oracles
-from tests.semi_supervised.datasets import any_rows, few_labels
+from tests.semi_supervised.datasets import any_rows, few_labels, targets_of
 from tests.strategies import generators
 
 some = settings(max_examples=50)
@@ -49,8 +49,7 @@ def penalties_of(model, X, y):
 @given(any_rows(), st.floats(1e-4, 1), st.floats(0, 10))
 def test_the_inner_product_is_positive_definite(problem, ambient, intrinsic):
     paper = MKDPDClassifier.paper(gamma_ambient=ambient, gamma_intrinsic=intrinsic)
-    for model, ridge in (paper, ambient), (MKDPDClassifier(), 1e-8):
-        assert min(np.linalg.eigvalsh(G)[0] for G in penalties_of(model, *problem)) > 0.999 * ridge
+    assert np.linalg.eigvalsh(*penalties_of(paper, *problem))[0] > 0.999 * ambient
 
 
 def test_jitter_mends_rounding_but_not_an_indefinite_matrix():
@@ -103,42 +102,62 @@ def test_laprls_equals_least_squares(problem, sigma, ambient, intrinsic):
 
 
 @some
-@pytest.mark.parametrize(("width", "ridge", "smoothing"), [(0.7, 1e-8, 0.03), (3, 1e-3, 0.3)])
-@given(problem=few_labels())
-def test_the_bending_model_equals_least_squares(width, ridge, smoothing, problem):
-    model = MKDPDClassifier(metric="euclidean", n_neighbors=20, width=width).fit(*problem)
-    expected = oracles.bending_system(*problem, 20, smoothing, width, ridge).scores()
-    assert_allclose(function_of(model), expected, atol=1e-6)
-    assert_allclose(model.sigma_**2, width**2 * oracles.neighbor_lists(problem[0], 20)[1])
+@given(few_labels(), generators)
+def test_weighted_labels_give_weighted_least_squares(problem, random):
+    (X, y), weights = problem, random.uniform(0.1, 10, len(problem[1]))
+    model = MKDPDClassifier.paper().fit(X, y, sample_weight=weights)
+    assert_allclose(
+        function_of(model), oracles.paper_system(X, y).scores(weights[y >= 0]), atol=1e-6
+    )
 
 
 @some
 @given(any_rows(), st.booleans())
-def test_the_default_is_its_members_mean_under_the_stated_weights(problem, scale):
+def test_the_default_predicts_its_training_rows_as_it_fitted_them(problem, scale):
     X, y = problem
-    model, team = MKDPDClassifier(scale=scale).fit(X, y), Team()
-    targets = Targets.of(Votes.pooled(model._places, y, len(model.classes_)))
-    fits = [member.fit(targets, team) for member in model._members]
-    for fit in fits:
-        assert_allclose(fit.function(model._rows.values, team), fit.scores, atol=1e-12)
-
-    weights = model._ensemble.weights
-    if weights[1:].any():  # Unless a gap in the graph has decided.
-        assert_allclose(weights, oracles.ensemble_weights(fits, targets), rtol=1e-9)
-    slope, offsets = model._calibration
-    scores = np.tensordot(weights, [fit.scores for fit in fits], 1)[model._places]
-    assert_allclose(model.predict_proba(X), softmax(slope * (scores + offsets)), atol=1e-9)
+    model = MKDPDClassifier(scale=scale).fit(X, y)
     assert_allclose(model.predict_proba(X), model.label_distributions_, atol=1e-9)
 
 
 @some
 @given(few_labels())
-def test_the_defaults_first_member_equals_least_squares_on_the_scaled_rows(problem):
-    X, y = problem
-    model = MKDPDClassifier(scale=True, n_neighbors=20).fit(X, y)
-    points = np.arcsinh(2 * (X - np.median(X, axis=0)) / X.std(axis=0))
-    expected = oracles.bending_system(points, y, 20, 0.03, 0.7, 1e-8).scores()
-    assert_allclose(model._ensemble.functions[0](X, Team()), expected, atol=1e-6)
+def test_new_rows_take_their_neighbours_scores_through_the_gaussians_of_sigma(problem):
+    (X, y), new = problem, problem[0] + 0.3
+    model = MKDPDClassifier(metric="euclidean", scale=False, width=0.5).fit(X, y)
+    assert_allclose(model.sigma_**2, 0.5**2 * oracles.neighbor_lists(X, 20)[1])
+    function = model._ensemble.functions[-1]
+    K = oracles.gaussians(new, X, model.sigma_)
+    K *= squared_distances(new, X).argsort().argsort() < 20
+    expected = K @ function.scores[model._places] / K.sum(axis=1, keepdims=True)
+    assert_allclose(function(new, Team()), expected, atol=1e-9)
+
+
+@settings(max_examples=15)
+@given(few_labels(), generators)
+def test_class_means_are_of_smoothed_rows_and_hold_out_whole_groups(problem, random):
+    (X, y), groups = problem, random.integers(6, size=len(problem[1]))
+    model = MKDPDClassifier(metric="euclidean", scale=False).fit(X, y)
+    features = means.smoothed(model._graphs[0], Team())[model._places]
+    assert_allclose(features, oracles.smoothed(X, 20, 0.5, 3), atol=1e-5)
+
+    # With no step of self-training and hardly any say for it, the means are the labels' own.
+    member, targets = model._members[0][1], targets_of(model, y, groups=groups)
+    with mock.patch.multiple(means, _STEPS=1, _UNLABELLED_WEIGHT=1e-6):
+        held_out = member.fit(targets, Team()).held_out
+    rows = member._features[targets.rows]
+    for row, group in enumerate(targets.groups):
+        others = targets.shares * (targets.groups != group)[:, None]
+        if others.any(axis=0).all():
+            scores = -squared_distances(rows[[row]], others.T @ rows / others.sum(axis=0)[:, None])
+            assert_allclose(held_out[row], (scores[0] - scores.mean()) / 2, atol=1e-4)
+
+
+@given(generators)
+def test_a_columns_relevance_follows_its_correlation_with_two_classes(random):
+    X, y = random.normal(size=(30, 4)) * [1, 1e-9, 1e9, 1], np.arange(30) % 2
+    ratios = 30 * np.corrcoef(y, X.T)[0, 1:] ** 2 + 0.5
+    found = relevance(X, Targets.of(Votes.pooled(np.arange(30), y, 2)))
+    assert_allclose(found, (ratios / ratios.max()) ** 0.8)
 
 
 def scores_of(member, y):
@@ -154,29 +173,14 @@ def test_the_broad_model_equals_kernel_regression(problem, random):
     left, singular, _ = np.linalg.svd(K - K.mean(axis=0))
     expected = oracles.kernel_regression((left * singular) @ left.T, y)
     graph = NeighborLists.of(X, Scaler(), 1, Team()).joined(TrainingRows(X), binary_graph)
-    assert_allclose(
-        scores_of(BroadMember(graph, Scaler(), density, Team()), y), expected, atol=2e-3
-    )
-
-
-@some
-@given(few_labels(), generators)
-def test_the_additive_model_equals_regression_on_manhattan_distance(problem, random):
-    # With a few values to a column, each is a knot, and the broken lines can be any function.
-    X, y = problem
-    X = (X.argsort(axis=0) * 3 // len(X)) ** 2 * 10.0 ** random.uniform(-3, 3, X.shape[1])
-    distances = np.abs((X[:, None] - X) / X.std(axis=0)).sum(axis=2)
-    centring = np.eye(len(X)) - 1 / len(X)
-    expected = oracles.kernel_regression(-centring @ distances @ centring, y)
-    assert_allclose(scores_of(AdditiveMember(X, Scaler()), y), expected, atol=1e-7)
+    assert_allclose(scores_of(BroadMember(graph, density, Team()), y), expected, atol=2e-3)
 
 
 @given(generators, st.integers(2, 12), st.integers(1, 12), st.sampled_from([0, 0.5]))
 def test_held_out_scores_equal_refitting_without_the_label(random, n_labels, width, freedom):
     features, targets = random.normal(size=(n_labels, width)), random.normal(size=(n_labels, 3))
-    strength = Strength(0.3, freedom)
-    weights, intercept, _ = solve_ridge(features[1:], targets[1:], strength)
-    held_out = solve_ridge(features, targets, strength).held_out
+    weights, intercept, _ = RidgePath(features[1:], freedom).solve(targets[1:], [0.3])
+    held_out = RidgePath(features, freedom).solve(targets, [0.3]).held_out
     assert_allclose(held_out[0], features[0] @ weights + intercept, atol=1e-9)
 
 

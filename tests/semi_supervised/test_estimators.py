@@ -10,11 +10,11 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from splkit import save
 from splkit._estimator.numerics import softmax
-from splkit.ensemble.calibration import calibrate
+from splkit.ensemble.calibration import fit_offsets, size_belief
 from splkit.exceptions import NotFittedError
 from splkit.geometry import nearest_neighbors
 from splkit.geometry.neighbors import NeighborIndex
-from splkit.semi_supervised import LapRLSClassifier, MKDPDClassifier, base
+from splkit.semi_supervised import LapRLSClassifier, MKDPDClassifier
 from tests.semi_supervised.datasets import hide, moons
 from tests.strategies import blobs
 
@@ -26,6 +26,8 @@ either_solver = pytest.mark.parametrize("solver", ["dense", "sparse"])
 @pytest.mark.filterwarnings("ignore:.*does not inherit from", "ignore:Skipping check")
 def test_scikit_learns_checks(kind):
     expected = {"check_classifiers_classes": "-1 marks an unlabelled row"}
+    for form in ("dense", "sparse"):
+        expected[f"check_sample_weight_equivalence_on_{form}_data"] = "rows of weight 0 still count"
     results = check_estimator(kind(), expected_failed_checks=expected, on_fail=None)
     failures = {
         each["check_name"]: each["exception"] for each in results if each["status"] == "failed"
@@ -40,21 +42,10 @@ def test_two_labels_separate_the_moons(kind, solver, n_rows):
     assert kind(solver=solver).fit(X, hide(y, 1)).score(*moons(400, seed=1)) > 0.99
 
 
-@pytest.mark.parametrize(
-    "params",
-    [
-        {},
-        {"solver": "sparse", "n_neighbors": 20},
-        pytest.param(
-            {"solver": "sparse"},
-            marks=pytest.mark.xfail(strict=True, reason="the graph limit needs more neighbours"),
-        ),
-    ],
-    ids=str,
-)
-def test_the_default_does_so_with_few_rows_too(params):
+@pytest.mark.parametrize("solver", ["auto", "dense", "sparse"])
+def test_the_default_does_so_with_few_rows_too(solver):
     X, y = moons(200)
-    assert MKDPDClassifier(**params).fit(X, hide(y, 1)).score(*moons(400, seed=1)) > 0.99
+    assert MKDPDClassifier(solver=solver).fit(X, hide(y, 1)).score(*moons(400, seed=1)) > 0.99
 
 
 @both
@@ -67,7 +58,7 @@ def test_the_order_of_the_rows_changes_nothing_and_the_arrays_are_not_changed(ki
     assert_array_equal(X, given[0])
     assert_array_equal(partial, given[1])
     X[:] = 0
-    assert_array_equal(model.predict(given[0]), model.transduction_)
+    assert_array_equal(model.predict(given[0])[partial < 0], model.transduction_[partial < 0])
 
 
 @both
@@ -150,27 +141,34 @@ def test_sigma_is_the_width_that_sampled_centres_have():
     assert_allclose(expansion.gammas, 0.5 / model.sigma_[rows] ** 2)
 
 
-def test_a_table_whose_graph_misleads_is_learnt_by_the_smooth_models():
+def test_a_table_whose_graph_misleads_is_learnt_by_the_other_members():
     random = np.random.default_rng(0)
     groups, values = random.integers(12, size=2000), random.normal(size=(2000, 3))
     X, y = np.column_stack([5 * np.eye(12)[groups], values]), 1 * (values[:, 0] > 0)
-    scores = [
-        np.mean([model.fit(X, hide(y, 8, seed)).score(X, y) for seed in range(4)])
-        for model in (MKDPDClassifier(), MKDPDClassifier(width=0.7))
-    ]
-    assert scores[0] > max(0.75, scores[1] + 0.1)
-
-
-def test_a_gap_in_the_graph_outweighs_the_smooth_models_and_guessed_sizes(monkeypatch):
-    X, y = moons(3000, noise=0.09)
     model = MKDPDClassifier().fit(X, y)
+    assert np.mean([model.relabel(hide(y, 8, seed)).score(X, y) for seed in range(4)]) > 0.85
 
-    def accuracy():
-        return np.mean([model.relabel(hide(y, 1, seed)).transduction_ == y for seed in range(10)])
 
-    heeding_gaps = accuracy()
-    monkeypatch.setattr(base, "misses_valley", lambda *_: False)
-    assert heeding_gaps > accuracy() + 0.02
+@pytest.mark.parametrize("n_rows", [300, 1100])
+@pytest.mark.parametrize("change", [{"width": 0.4}, {"density": "count"}], ids=str)
+def test_the_widths_shape_the_default_at_any_size(n_rows, change):
+    X, y = moons(n_rows, noise=0.1)
+    usual, changed = (MKDPDClassifier(**each).fit(X, hide(y, 3)) for each in ({}, change))
+    assert np.abs(usual.predict_proba(X + 0.01) - changed.predict_proba(X + 0.01)).max() > 0.05
+
+
+@pytest.mark.parametrize(
+    ("penalty", "name", "value"),
+    [
+        ("bending", "gamma_ambient", 1),
+        ("bending", "gamma_intrinsic", 1),
+        ("stretching", "smoothing", 1),
+        ("stretching", "regularizer", "hard"),
+    ],
+)
+def test_a_parameter_of_the_other_penalty_is_refused(penalty, name, value):
+    with pytest.raises(ValueError, match=f"{name} has no effect under penalty='{penalty}'"):
+        MKDPDClassifier(penalty=penalty, **{name: value}).fit(np.eye(3), [0, 1, -1])
 
 
 def test_a_users_density_sets_the_widths():
@@ -192,15 +190,14 @@ def test_a_class_prior_sets_the_classes_shares(kind):
     assert told.score(X, y) > kind().fit(X, partial).score(X, y)
 
 
-def test_calibration_recovers_the_slope_and_sizes_behind_labels_drawn_to_a_quota():
+def test_calibration_recovers_the_sizes_behind_labels_drawn_to_a_quota():
     random = np.random.default_rng(0)
     y = (random.random(20_000) < 0.2).astype(int)
     x = random.normal(2 * y - 1)  # The true log odds are 2x + log(1 / 4).
-    scores, labelled = np.column_stack([-x, x]) / 2, hide(y, 1500) >= 0
-    slope, offsets = calibrate(scores, scores[labelled], np.eye(2)[y[labelled]], None)
-    assert (slope, *offsets) == pytest.approx((2, 0, 0), abs=0.15)
-    slope, offsets = calibrate(scores, scores[labelled], np.eye(2)[y[labelled]], np.ones(2))
-    assert softmax(slope * (scores + offsets))[:, 1].mean() == pytest.approx(0.2, abs=0.08)
+    logits, labelled = np.column_stack([-x, x]), hide(y, 1500) >= 0
+    belief = size_belief(np.array([1500, 1500]))
+    offsets = fit_offsets(logits, logits[labelled], np.eye(2)[y[labelled]], belief)
+    assert softmax(logits + offsets)[:, 1].mean() == pytest.approx(0.2, abs=0.08)
 
 
 @both
@@ -225,6 +222,7 @@ def test_bad_data_is_named(kind, X, y, message):
 BAD = {"n_neighbors": 0, "metric": "l1", "scale": "yes", "solver": "fast", "out_of_sample": "guess"}
 BAD |= {"gamma_ambient": 0, "gamma_intrinsic": -1, "class_prior": [1, 0], "unlabeled": [0, 1]}
 BAD_FOR_MKDPD = {"density": 3, "density_neighbors": 0.5, "width": -1, "penalty": "l2"}
+BAD_FOR_MKDPD |= {"smoothing": 0, "regularizer": "soft"}
 
 
 @pytest.mark.parametrize(

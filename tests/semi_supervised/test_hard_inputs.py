@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.datasets import load_digits, load_wine, make_blobs
 from sklearn.model_selection import KFold, cross_val_score
 
@@ -50,12 +51,10 @@ def test_score_skips_unlabelled_rows(model):
 
 
 @pytest.mark.parametrize("distance", [30, 1e6, 1e140])
-def test_a_far_row_has_sound_probabilities(model, distance):
+def test_a_far_row_gets_the_classes_shares(model, distance):
     X, y = moons(300)
     chances = model.fit(X, hide(y, 3)).predict_proba([[distance, 0], [-distance, 0]])
-    assert_allclose(chances.sum(axis=1), 1)
-    if distance <= 1e6:  # Farther off, every row is equally near in float64.
-        assert_array_equal(chances.argmax(axis=1), [1, 0])
+    assert_allclose(chances, [model.class_prior_] * 2)
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])
@@ -98,7 +97,7 @@ def test_copies_of_a_row_count_as_one(model):
 def test_copies_with_different_labels_go_with_the_majority(model):
     X, y = moons(200)
     X, partial = np.vstack([X, [[5, 5]] * 3]), np.append(hide(y, 3), [1, 0, 1])
-    assert_array_equal(model.fit(X, partial).transduction_[-3:], 1)
+    assert_array_equal(model.fit(X, partial).predict([[5, 5]]), 1)
 
 
 @pytest.mark.parametrize(("n_clumps", "size"), [(300, 4), (100, 12), (20, 60)])
@@ -169,6 +168,52 @@ def test_a_row_of_placeholders_does_no_harm(model):
     clean = np.mean(model.fit_predict(X, partial[:-1]) == y)
     spoilt = model.fit_predict(np.vstack([X, np.full(13, -99999)]), partial)
     assert np.mean(spoilt[:-1] == y) > clean - 0.02
+
+
+@pytest.mark.parametrize("wild", [np.s_[-1], np.s_[-5:, 20], np.s_[-1, 0]], ids=str)
+def test_wild_rows_and_cells_do_not_bend_the_projections(wild):
+    X, y = (each[:600] for each in load_digits(return_X_y=True))
+    partial, spoilt = np.where(np.arange(600) < 30, y, -1), X.copy()
+    spoilt[wild] = 9999999
+    clean, found = (MKDPDClassifier().fit_predict(each, partial) for each in (X, spoilt))
+    assert np.mean(clean == found) > 0.95
+
+
+def documents(n_rows, width):
+    """Return raw counts of words, which are spread over ``width`` columns, and the topics."""
+    random, y = np.random.default_rng(0), np.arange(n_rows) % 3
+    topics = random.dirichlet(np.full(600, 0.05), 4)
+    counts = sparse.csr_array(random.multinomial(40 + y[::-1], (topics[y] + topics[3]) / 2))
+    parts = counts.data, counts.indices * (width // 600), counts.indptr
+    return sparse.csr_array(parts, (n_rows, width)), y
+
+
+@pytest.mark.parametrize("way", ["unlearn", "relearn"])
+def test_sparse_counts_of_any_width_are_accepted(model, way):
+    X, y = documents(240, 2**30)
+    model.set_params(out_of_sample=way).fit(X[:180], hide(y[:180], 5))
+    assert model.score(X[180:], y[180:]) > 0.9
+
+
+def test_the_rarest_sparse_columns_are_dropped_and_dense_rows_are_read_alike(monkeypatch):
+    monkeypatch.setattr("splkit.semi_supervised.base._MOST_SPARSE_COLUMNS", 50)
+    X, y = documents(150, 600)
+    dense, partial = X.toarray(), hide(y, 5)
+    kept = np.sort(np.argsort(-(dense > 0).sum(axis=0), kind="stable")[:50])
+    model, narrow = (
+        MKDPDClassifier().fit(X, partial),
+        MKDPDClassifier().fit(dense[:, kept], partial),
+    )
+    assert_allclose(model.predict_proba(dense), model.predict_proba(X), atol=1e-9)
+    assert_allclose(model.predict_proba(X), narrow.predict_proba(dense[:, kept]), atol=1e-3)
+
+
+def test_noise_categories_do_little_harm():
+    X, y = blobs(600, 3, separation=2.5)
+    random, frame = np.random.default_rng(0), pd.DataFrame(X, columns=[*"xyz"])
+    noisy = frame.assign(**{name: random.integers(12, size=600).astype(str) for name in "abcd"})
+    clean, spoilt = (accuracy(MKDPDClassifier(), each, y, 15, 3) for each in (frame, noisy))
+    assert spoilt > clean - 0.04
 
 
 def test_a_prior_does_not_depend_on_the_order_of_the_classes_or_of_the_rows():

@@ -20,9 +20,10 @@ from splkit.graph.laplacian import (
     symmetrised,
 )
 from splkit.graph.multigrid import Multigrid
+from splkit.members.graph import GraphMember
 from splkit.semi_supervised import LapRLSClassifier, MKDPDClassifier
 from tests.semi_supervised import oracles
-from tests.semi_supervised.datasets import few_labels, hide, moons
+from tests.semi_supervised.datasets import few_labels, hide, moons, targets_of
 from tests.strategies import blobs, generators
 
 some = settings(max_examples=25)
@@ -87,28 +88,37 @@ def test_multigrid_inverts_the_laplacian(drawn, random):
     assert relative_error(solution, np.linalg.solve(dense, right)) < 1e-3
 
 
-def graph_limit(X, y):
-    model = MKDPDClassifier(metric="euclidean", n_neighbors=20, width=0.7, solver="sparse").fit(
-        X, y
-    )
-    return model._ensemble(X, Team())
+def graph_fit(X, y, weights, solver="sparse"):
+    model = MKDPDClassifier(metric="euclidean", scale=False, solver=solver).fit(X, y)
+    fit = model._members[0][0].fit(targets_of(model, y, weights), Team())
+    return fit.scores[model._places], fit.novelty[model._places]
 
 
 @some
-@given(few_labels())
-def test_with_few_labels_the_graph_limit_equals_least_squares(problem):
-    expected = oracles.bending_system(*problem, 20, 0.03).scores()
-    assert relative_error(graph_limit(*problem), expected) < 2e-3
+@given(few_labels(), generators, st.sampled_from(["dense", "sparse"]))
+def test_with_few_labels_the_graph_member_equals_least_squares(problem, random, solver):
+    (X, y), weights = problem, random.uniform(0.2, 2, len(problem[1]))
+    expected = oracles.bending_system(X, y, 20, 0.03).scores(weights[y >= 0])
+    assert relative_error(graph_fit(X, y, weights, solver)[0], expected) < 2e-3
+
+
+def test_novelty_is_the_posterior_variance(monkeypatch):
+    monkeypatch.setattr("splkit.members.graph._PROBES", 2000)
+    X, y = blobs(100, 3, 3)
+    partial = hide(y, 2)
+    basis, penalty, _ = oracles.bending_system(X, partial, 20, 0.03)
+    design = basis[partial >= 0]
+    variances = np.sum(basis * np.linalg.solve(design.T @ design + penalty, basis.T).T, axis=1)
+    ratios = (graph_fit(X, partial, None)[1] / variances)[partial < 0]
+    assert np.median(np.abs(ratios / np.median(ratios) - 1)) < 0.1
 
 
 @pytest.mark.parametrize("n_columns", [3, 10])
 def test_with_many_labels_it_comes_close_by_iteration(n_columns):
     X, y = blobs(900, n_columns, 3)
-    partial = hide(y, 140)
-    scores, expected = (
-        graph_limit(X, partial),
-        oracles.bending_system(X, partial, 20, 0.03).scores(),
-    )
+    partial, weights = hide(y, 140), np.random.default_rng(0).uniform(0.2, 2, 900)
+    scores = graph_fit(X, partial, weights)[0]
+    expected = oracles.bending_system(X, partial, 20, 0.03).scores(weights[partial >= 0])
     assert relative_error(scores, expected) < 0.05
     assert np.mean(scores.argmax(axis=1) == expected.argmax(axis=1)) > 0.99
 
@@ -136,9 +146,17 @@ def test_many_rows_need_no_square_matrix(kind):
 
 def test_labels_are_felt_further_across_a_larger_graph(monkeypatch):
     X, y = moons(200_000, noise=0.08)
-    further = MKDPDClassifier().fit_predict(X, hide(y, 2))
+    partial = hide(y, 2)
+    model = MKDPDClassifier().fit(X, partial)
+
+    def accuracy():
+        member = GraphMember(model._graphs[0], model.sigma_, 0.03, dense=False, probed=False)
+        scores = member.fit(targets_of(model, partial), Team()).scores
+        return np.mean(scores.argmax(axis=1)[model._places] == y)
+
+    further = accuracy()
     monkeypatch.setattr(penalties, "_MANY_NODES", len(X))
-    assert np.mean(further == y) > np.mean(MKDPDClassifier().fit_predict(X, hide(y, 2)) == y) + 0.05
+    assert further > accuracy() + 0.05
 
 
 @both

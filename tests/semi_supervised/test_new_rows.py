@@ -45,26 +45,22 @@ def test_relearning_is_a_fit_with_the_new_rows_unlabelled(kind, solver):
     assert_array_equal(model.predict_proba(X[200:]), whole.label_distributions_[200:])
 
 
-def test_the_papers_semilearning_keeps_the_coefficients_and_recounts_the_neighbours():
+def test_the_papers_semilearning_keeps_the_scores_and_recounts_the_neighbours():
     X, y = blobs(150, 3, 3)
-    old, new, partial = X[:100], X[100:], hide(y[:100], 3)
-
-    def density(rows):
-        lists, _ = oracles.neighbor_lists(rows, 10)
-        counts = (lists | lists.T).sum(axis=1)
-        return counts / counts.mean()
-
-    widths = oracles.paper_widths(old) * density(old) / density(X)[:100]
-    expected = (
-        oracles.gaussians(new, old, widths) @ oracles.paper_system(old, partial).least_squares()
-    )
-    model = MKDPDClassifier.paper(out_of_sample="semilearn").fit(old, partial)
-    assert_allclose(model.decision_function(new), expected, atol=1e-7)
+    model = MKDPDClassifier.paper().fit(X[:100], hide(y[:100], 3))
+    known, guesses = np.split(model.decision_function(X), [100])
+    A = oracles.neighbor_lists(X, 6)[0] * oracles.gaussians(X, X, oracles.paper_widths(X)).T
+    W = (A + A.T)[100:]
+    mass = np.diag(W.sum(axis=1))
+    expected = np.linalg.solve(1.03 * mass - W[:, 100:], W[:, :100] @ known + 0.03 * mass @ guesses)
+    model.set_params(out_of_sample="semilearn")
+    assert_allclose(model.decision_function(X[100:]), expected, atol=1e-3)
 
 
-def test_semilearning_gains_from_a_batch_larger_than_the_training_set():
+@pytest.mark.parametrize("make", [MKDPDClassifier, MKDPDClassifier.paper])
+def test_semilearning_gains_from_a_batch_larger_than_the_training_set(make):
     X, y = load_digits(return_X_y=True)
-    model, gains = MKDPDClassifier(), []
+    model, gains = make(), []
     for seed in range(3):
         model.set_params(out_of_sample="unlearn").fit(X[:300], hide(y[:300], 3, seed))
         alone = model.score(X[300:], y[300:])

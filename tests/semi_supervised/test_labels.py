@@ -1,0 +1,106 @@
+"""Labels that are wrong, weighted, grouped or missing for a class, and honest probabilities."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import load_digits
+
+from splkit.ensemble.calibration import size_belief
+from splkit.semi_supervised import LapRLSClassifier, MKDPDClassifier
+from tests.semi_supervised.datasets import hide
+from tests.strategies import blobs
+
+X, y = (each[:900] for each in load_digits(return_X_y=True))
+
+
+def spoilt(seed):
+    partial = hide(y, 10, seed)
+    random = np.random.default_rng(seed)
+    wrong = random.choice(np.flatnonzero(partial >= 0), 20, replace=False)
+    partial[wrong] = (y[wrong] + random.integers(1, 10, 20)) % 10
+    return partial, wrong
+
+
+@pytest.fixture(scope="module")
+def model():
+    return MKDPDClassifier().fit(X, hide(y, 1))
+
+
+def test_wrong_labels_are_found_counted_and_returned_unchanged(model):
+    claims, truths = [], []
+    for partial, wrong in map(spoilt, range(3)):
+        model.relabel(partial)
+        assert_array_equal(model.transduction_[partial >= 0], partial[partial >= 0])
+        assert not model.mislabel_proba_[partial < 0].any()
+        assert (model.suggested_labels_ != partial).all()
+        assert np.mean(model.suggested_labels_[wrong] == y[wrong]) >= 0.8
+        assert model.noise_rate_ == pytest.approx(0.2, abs=0.07)
+        claims.append(model.mislabel_proba_[partial >= 0])
+        truths.append((partial != y)[partial >= 0])
+    assert np.mean((np.array(claims) - truths) ** 2) < 0.4 * 0.2 * 0.8  # A constant's Brier score.
+    assert model.relabel(hide(y, 10)).noise_rate_ < 0.05
+
+
+def test_pacing_unlearns_the_wrong_labels(model):
+    partial, wrong = spoilt(0)
+    paced, plain = model.relabel(partial), MKDPDClassifier(regularizer=None).fit(X, partial)
+    assert paced.score(X[wrong], y[wrong]) > plain.score(X[wrong], y[wrong]) + 0.2
+    assert paced.score(X, y) > plain.score(X, y)
+
+
+def test_confidence_is_near_accuracy(model):
+    gaps = []
+    for partial in [hide(y, count, seed) for count in (1, 3, 10) for seed in range(3)]:
+        chances = model.relabel(partial).label_distributions_[partial < 0]
+        gaps.append(chances.max(axis=1).mean() - np.mean(chances.argmax(axis=1) == y[partial < 0]))
+    assert np.mean(np.abs(gaps)) < 0.07
+
+
+def test_rows_of_a_class_with_no_label_are_unsure(model):
+    claims = [
+        model.relabel(np.where(y == unnamed, -1, hide(y, 5))).label_distributions_.max(axis=1)
+        for unnamed in range(0, 10, 2)
+    ]
+    unnamed = y == np.arange(0, 10, 2)[:, None]
+    assert np.mean(np.array(claims)[unnamed]) < 0.6 < 0.8 < np.mean(np.array(claims)[~unnamed])
+
+
+def test_a_prior_may_name_a_class_with_no_label():
+    model = MKDPDClassifier(class_prior=dict.fromkeys(range(10), 1))
+    model.fit(X, np.where(y == 4, -1, hide(y, 5)))
+    assert_array_equal(model.classes_, range(10))
+    assert_allclose(model.class_prior_, 0.1, atol=0.01)
+    assert np.mean(model.predict(X[y == 4] + 0.1) == 4) > 0.7
+
+
+@pytest.mark.parametrize("kind", [MKDPDClassifier, LapRLSClassifier])
+def test_a_weight_of_zero_hides_a_label_and_the_weights_unit_does_not_matter(kind):
+    rows, truth = blobs(200, 4, 3)
+    partial, weights = hide(truth, 6), 1.0 * (np.arange(200) % 4 > 0)
+    hidden = kind().fit(rows, np.where(weights > 0, partial, -1))
+    weighted = kind().fit(rows, partial, sample_weight=64 * weights)
+    assert_allclose(weighted.label_distributions_, hidden.label_distributions_)
+
+
+def test_a_group_cannot_vouch_for_its_own_mistake():
+    rows, truth = blobs(300, 10, 2, separation=4)
+    twins = rows[0] + 0.5 * np.random.default_rng(0).normal(size=(6, 10))
+    rows, partial = np.vstack([rows, twins]), np.append(hide(truth, 15), [1 - truth[0]] * 6)
+    model = MKDPDClassifier().fit(rows, partial)
+    alone = model.mislabel_proba_[300:].mean()
+    model.relabel(partial, groups=np.minimum(np.arange(306), 300))
+    assert model.mislabel_proba_[300:].mean() > max(0.5, alone + 0.3)
+
+
+def test_one_more_label_moves_the_belief_in_the_classes_sizes_a_little():
+    beliefs = np.array([size_belief(np.array([count, 5.0])) for count in range(5, 60)])
+    shares = beliefs[:, 0] / beliefs.sum(axis=1)
+    assert 0 <= np.diff(shares).min() <= np.diff(shares).max() < 0.05
+    assert shares[-1] > 0.85
+
+
+def test_labels_chosen_in_one_region_are_not_taken_for_a_random_sample():
+    rows, truth = blobs(1000, 4, separation=3)
+    partial = hide(truth, 5)
+    partial[np.flatnonzero(truth == 1)[:45]] = 1
+    assert MKDPDClassifier().fit(rows, partial).class_prior_[1] == pytest.approx(0.5, abs=0.1)
