@@ -177,13 +177,12 @@ def priors(options: argparse.Namespace) -> Iterable[Row]:
 
 
 def solvers(options: argparse.Namespace) -> Iterable[Row]:
-    """Error % of the analytic and the large-data solver, on 5,000 rows."""
+    """Error % of LapRLS's analytic and large-data solvers, on 5,000 rows."""
 
     def row(name: str, X: np.ndarray, y: np.ndarray, *_: np.ndarray) -> Row:
         trials = draws(y, LABELS_PER_CLASS, 2)
         return {"set": name} | {
-            f"{label} {solver}": mean_error(ours(kind(solver=solver), X, y), y, trials)
-            for label, kind in (("MKDPD", MKDPDClassifier), ("LapRLS", LapRLSClassifier))
+            solver: mean_error(ours(LapRLSClassifier(solver=solver), X, y), y, trials)
             for solver in ("dense", "sparse")
         }
 
@@ -231,11 +230,12 @@ def speed(options: argparse.Namespace) -> Iterable[Row]:
     def row(name: str, X: np.ndarray, y: np.ndarray) -> Row:
         partial, model, Z = keep_labels(y, 5), MKDPDClassifier(), scaled(X)
         seconds = timed(lambda: model.fit(X, partial), runs=3)
+        others = itertools.cycle(draws(y, [5], 2)[::-1])  # The same rows again would cost less.
         theirs = SPREADING and timed(lambda: spreading().fit(Z, partial), runs=3)
         return {
             "set": "{} {}x{}".format(name, *X.shape),
             "fit": seconds,
-            "relabel": timed(lambda: model.relabel(partial), runs=3),
+            "relabel": timed(lambda: model.relabel(next(others)), runs=3),
             "Spreading": theirs,
             "x": ratio(theirs, seconds),
         }

@@ -153,7 +153,7 @@ def metric_scaler(X: Features, scale: bool | str, metric: str, indicators: Mask 
     X = _sample(X) if isinstance(X, Csr) else X
     scales = column_scales(X, scale)
     if scales is not None and indicators is not None:
-        scales[indicators] = _INDICATOR_SCALE
+        scales[indicators] = 0.5  # The deviation of an even split.
     return Scaler(scales=scales, normalise=metric == "cosine")
 
 
@@ -167,7 +167,9 @@ def learnt_scalers(
     """
     sample = tamed(_sample(X))
     columns = Scaler(sample.mean(axis=0))
-    if scale is True or (scale == "auto" and (indicators is not None or has_mixed_units(sample))):
+    if isinstance(scale, str):
+        scale = (indicators is not None and bool(indicators.any())) or has_mixed_units(sample)
+    if scale:
         # A column that is mostly one value, such as a word's count, is measured by its others.
         origin = np.median(sample, axis=0)
         filled = np.mean(sample != origin, axis=0)
@@ -184,7 +186,10 @@ def learnt_scalers(
         bend = _BEND * first / float(np.linalg.norm(spreads))
         return replace(columns, axes=axes.T.copy(), normalise=True, offset=mean @ axes, bend=bend)
 
-    whitened = onto(axes / np.sqrt(spreads), np.sqrt(spreads))
+    # Whitening would make the rarest level the loudest, so indicators are spared it.
+    on_amounts = 1 if indicators is None else (axes[~indicators] ** 2).sum(axis=0)
+    gains = spreads ** (-on_amounts / 2)
+    whitened = onto(axes * gains, spreads * gains)
     if len(spreads) <= DENOISED_WIDTH:
         return [whitened]
     return [onto(axes[:, :DENOISED_WIDTH], spreads[:DENOISED_WIDTH]), whitened]

@@ -19,7 +19,7 @@ from splkit.members.base import Fit, Function, Targets
 from splkit.members.kernel_ridge import KernelRidge, KernelSums
 
 _CENTRES, _FOLDS = 200, 3
-_SMOOTHINGS = (1.5, 0.5)
+_SMOOTHINGS = (1.5, 0.4, 0.1)
 _CHANCE, _POWER = 0.5, 0.8
 
 

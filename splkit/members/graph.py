@@ -75,13 +75,14 @@ class GraphMember:
         self._bending = bending = Bending.on(graph.edges, graph.mass)
         self._multigrid, self._dense = Multigrid(bending.laplacian, dense), dense
         self._shares, self._n_probes = bending.mass / bending.mass.sum(), _PROBES * probed
+        # Pacing, and correcting a label, fit the same nodes again.
         self._last: tuple[Indexes, Matrix] | None = None
 
     def fit(self, targets: Targets, team: Team) -> Fit:
         """Solve by least squares. A row that no label reaches copies the nearest that one does.
 
         The penalty is a Gaussian prior. Functions drawn from it are fitted along with the labels,
-        and how far those fits miss at a row is the posterior's variance there.
+        and how far those fits miss at a row is how little the labels say of it.
         """
         graph, n_classes = self._graph, targets.shares.shape[1]
         nodes, probes = graph.places[targets.rows], self._probes

@@ -46,7 +46,6 @@ Self = TypeVar("Self", bound="ManifoldClassifier")
 
 _CELLS_PER_ROW = 256  # For its neighbours, its scaled points and its scores.
 _FREE_PARAMETERS = {"class_prior", "unlabeled", "out_of_sample", "regularizer", "verbose", "n_jobs"}
-_BYTES_PER_SCORE = 56  # A fit holds about seven matrices of rows by classes.
 _MOST_SPARSE_COLUMNS = 4096
 _MOST_GRAPHS = 8  # In a file. Each may cost a copy of the rows.
 _LEAST_SPAN = 1e-145
@@ -215,7 +214,10 @@ class ManifoldClassifier(TableClassifier):
     def _read_labels(self, y: Any, n_rows: int, sample_weight: Any, groups: Any) -> None:
         classes, codes = encode_partial(as_labels(y, n_rows), self.unlabeled)
         classes, codes = with_named_classes(self.class_prior, classes, codes)
-        check_class_count(len(classes), n_rows, _BYTES_PER_SCORE * len(classes) * n_rows)
+        # A fit holds about seven matrices of rows by classes, or twenty with all the members.
+        check_class_count(
+            len(classes), n_rows, (56 if self._is_classic else 160) * len(classes) * n_rows
+        )
         self._weights = None if sample_weight is None else as_weights(sample_weight, n_rows).copy()
         if self._weights is not None:
             require_two_classes(classes, codes[codes >= 0], self._weights[codes >= 0])

@@ -93,7 +93,7 @@ X, y = blobs(3000, n_classes=30)
 JOBS = {
     "3,000 rows and 3,000 centres": lambda: geometry.gram_matrix(X),
     "3,000 rows have 999 neighbours": lambda: geometry.knn_density(X, 999),
-    "rows have 2,000 neighbours": lambda: MKDPDClassifier(n_neighbors=2000).fit(X, y),
+    "rows have 2,000 neighbours": lambda: MKDPDClassifier(n_neighbors=2000).fit(X, y % 2),
     "kernel function": lambda: SVC(kernel=np.inner).fit(X, y),
     "held densely": lambda: SVC().fit(sp.eye(3000, 500), y % 2),
     "3,000 rows of X become": lambda: ESPLClassifier().fit(

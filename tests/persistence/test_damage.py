@@ -230,11 +230,12 @@ def doubled(gaussians):
         ("mkdpd", ["graphs", 0, "nearest"], lambda nodes: nodes + 1),
         ("mkdpd", ["graphs", 0, "edges", "columns"], lambda nodes: nodes - 1),
         ("mkdpd", ["graphs", 0, "order"], lambda order: order // 2),
-        ("mkdpd", ["ensemble", "functions", 2, "ramps", "columns"], lambda columns: columns + 1),
+        ("mkdpd-sparse", ["transformer", "kept"], lambda columns: columns + 600),
+        ("mkdpd", ["ensemble", "functions", 2, "widths"], lambda widths: 0 * widths),
         ("mkdpd", ["graphs"], lambda graphs: graphs * 100),
-        ("mkdpd", ["ensemble", "functions", 0, "graph"], lambda _: 99),
-        ("mkdpd", ["ensemble", "functions", 0, "graph"], lambda _: 0),  # The rows, not a graph.
-        ("mkdpd", ["ensemble", "functions", 0, "gaussians"], doubled),
+        ("mkdpd", ["ensemble", "functions", 2, "graph"], lambda _: 99),
+        ("mkdpd", ["ensemble", "functions", 2, "graph"], lambda _: 0),  # The rows, not a graph.
+        ("mkdpd", ["ensemble", "functions", 1, "gaussians"], doubled),
     ],
 )
 def test_what_compiled_code_would_trust_is_checked(load, name, place, change):

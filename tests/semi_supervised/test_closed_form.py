@@ -116,7 +116,9 @@ def test_weighted_labels_give_weighted_least_squares(problem, random):
 def test_the_default_predicts_its_training_rows_as_it_fitted_them(problem, scale):
     X, y = problem
     model = MKDPDClassifier(scale=scale).fit(X, y)
-    assert_allclose(model.predict_proba(X), model.label_distributions_, atol=1e-9)
+    # Rows that differ only in a wild cell fall on one point.
+    apart = np.all([each.squared[model._places, 0] > 0 for each in model._graphs], axis=0)
+    assert_allclose(model.predict_proba(X)[apart], model.label_distributions_[apart], atol=1e-9)
 
 
 @some

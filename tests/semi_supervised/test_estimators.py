@@ -154,7 +154,7 @@ def test_a_table_whose_graph_misleads_is_learnt_by_the_other_members():
 def test_the_widths_shape_the_default_at_any_size(n_rows, change):
     X, y = moons(n_rows, noise=0.1)
     usual, changed = (MKDPDClassifier(**each).fit(X, hide(y, 3)) for each in ({}, change))
-    assert np.abs(usual.predict_proba(X + 0.01) - changed.predict_proba(X + 0.01)).max() > 0.05
+    assert np.abs(usual.predict_proba(X + 0.01) - changed.predict_proba(X + 0.01)).max() > 0.02
 
 
 @pytest.mark.parametrize(

@@ -102,13 +102,15 @@ def test_with_few_labels_the_graph_member_equals_least_squares(problem, random, 
     assert relative_error(graph_fit(X, y, weights, solver)[0], expected) < 2e-3
 
 
-def test_novelty_is_the_posterior_variance(monkeypatch):
+def test_novelty_is_the_expected_miss_of_a_function_from_the_prior(monkeypatch):
     monkeypatch.setattr("splkit.members.graph._PROBES", 2000)
     X, y = blobs(100, 3, 3)
     partial = hide(y, 2)
     basis, penalty, _ = oracles.bending_system(X, partial, 20, 0.03)
     design = basis[partial >= 0]
-    variances = np.sum(basis * np.linalg.solve(design.T @ design + penalty, basis.T).T, axis=1)
+    misses = basis - basis @ np.linalg.solve(design.T @ design + penalty, design.T @ design)
+    prior = np.linalg.inv(penalty[:-1, :-1])  # The probes have no intercept.
+    variances = np.sum(misses[:, :-1] @ prior * misses[:, :-1], axis=1)
     ratios = (graph_fit(X, partial, None)[1] / variances)[partial < 0]
     assert np.median(np.abs(ratios / np.median(ratios) - 1)) < 0.1
 
