@@ -30,7 +30,7 @@ _LEAST_EIGENVALUE = 1e-9  # As a share of the largest.
 @stored("broad gaussians")
 @dataclass(frozen=True)
 class BroadGaussians(Function):
-    """Gaussians on a graph's first points, after a further scaler."""
+    """Gaussians on a graph's first points, after a further scaler that only old files use."""
 
     graph: Annotated[NeighborGraph, SHARED]
     scaler: Annotated[Scaler, Given(n_features=lambda it: it.graph.scaler.width(it.n_features))]

@@ -74,7 +74,7 @@ def kernel_widths(
 ) -> Axes:
     """Draw the decision surface, and around each training row the points that lie ``sigma_`` away.
 
-    Those form a circle, or an oval if the model scaled the columns.
+    Those form a circle, or an oval if the model scaled or whitened the columns.
 
     Parameters
     ----------
@@ -89,7 +89,7 @@ def kernel_widths(
     if model._transformer.sources is not None:
         raise ValueError("This picture needs a model of two numeric columns without gaps.")
     sigma = np.broadcast_to(model.sigma_, len(points))
-    scaler = model._graphs[0].scaler
+    scaler = model._graphs[-1].scaler
 
     ax = _draw_surface(model, X, y, ax, ("width σ", _RING | {"color": GREY, "markersize": 11}))
     look = {"color": INK, "linewidth": 0.5, "alpha": min(0.6, 4.5 / math.sqrt(len(points)))}

@@ -345,9 +345,8 @@ class ManifoldClassifier(TableClassifier):
                     self._calibration.slope,
                 )
             if self._support is not None:
-                usual = np.log(self.class_prior_) / slope
-                known = self._support.familiarity(self._as_seen(rows, team), team)[:, None]
-                scores = known * scores + (1 - known) * usual
+                seen = self._as_seen(rows, team)
+                scores = self._support.faded(slope * scores, self.class_prior_, seen, team) / slope
         return scores, slope
 
     def _unlearn(self, X: Features, team: Team) -> Matrix:
