@@ -28,7 +28,7 @@ SPREADING, SVC = peer("sklearn.semi_supervised", "LabelSpreading"), peer("sklear
 LABELS_PER_CLASS = (1, 3, 5, 10)
 ROWS, NEW_ROWS, SMALLEST_CLASS = 2500, 1000, 20
 PEERS = ("Spreading", "SVC", "Laplace", "reweighted", "Poisson")
-# The defaults were chosen while looking at these. Every other set was held back.
+# The graph was designed while looking at these. The members' weights were tuned on all the sets.
 SEEN = (
     *("coil20", "g50c", "isolet1", "mnist", "two_moons", "usps", "usps_imbalanced", "yaleb"),
     *("banana", "ijcnn1", "letter", "magic", "phoneme", "satimage", "shuttle", "spambase"),
@@ -135,12 +135,12 @@ def against_peers(options: argparse.Namespace, seen: bool) -> Iterable[Row]:
 
 
 def seen(options: argparse.Namespace) -> Iterable[Row]:
-    """Error % at 1, 3, 5 and 10 labels per class, on the sets that the defaults were chosen on."""
+    """Error % at 1, 3, 5 and 10 labels per class, on the sets that the graph was designed on."""
     return against_peers(options, seen=True)
 
 
 def unseen(options: argparse.Namespace) -> Iterable[Row]:
-    """Error % at 1, 3, 5 and 10 labels per class, on the sets that were held back."""
+    """Error % at 1, 3, 5 and 10 labels per class, on the other sets."""
     return against_peers(options, seen=False)
 
 

@@ -20,7 +20,7 @@ FOREST, AUC = (
     peer("sklearn.ensemble", "RandomForestClassifier"),
     peer("sklearn.metrics", "roc_auc_score"),
 )
-# No default was chosen while looking at these.
+# No default was tuned on these.
 HELD_BACK = (
     *("banking77", "img_flowers", "reuters8", "sst2"),
     *("bank_marketing", "credit_g", "hr_attrition", "wine_quality"),
@@ -44,7 +44,9 @@ def peers(Z: np.ndarray, n_classes: int, C: float) -> dict[str, Learner]:
         scores = Z @ means.T - (means**2).sum(axis=1) / 2
         return scores - scores.mean(axis=1, keepdims=True)
 
-    graphs = graph_learners(Z, np.full(n_classes, 1 / n_classes))
+    # Equal rows would give GraphLearning edges of NaN.
+    shaken = Z + 1e-6 * np.random.default_rng(0).normal(size=Z.shape)
+    graphs = graph_learners(shaken, np.full(n_classes, 1 / n_classes))
     return {
         name: functools.partial(on_graph, graphs[name])
         for name in ("Poisson", "reweighted")

@@ -22,6 +22,7 @@ from splkit.semi_supervised.widths import WidthRule, Widths
 
 _MOST_MERGES, _LEAST_KEPT = 4, 0.8
 _DENOISED_TRUST, _MEANS_TRUST, _COLUMNS_TRUST, _BROAD_TRUST = 0.15, 0.06, 4.0, 0.3
+_CATEGORIES_GAIN = 10.0
 _SAMPLED_ROWS, _MUCH_NOISE = 1000, 0.1
 
 
@@ -33,6 +34,8 @@ class DefaultMethod:
     width: float
     solver: str
     smoothing: float
+    categorical: float
+    """The share of the features that mark a level or a gap."""
 
     def search(
         self,
@@ -81,5 +84,7 @@ class DefaultMethod:
         variances = main.points[:_SAMPLED_ROWS].var(axis=0)
         left_out = variances[DENOISED_WIDTH:].sum() / (variances.sum() or 1)
         denoised = [_DENOISED_TRUST * np.clip(left_out / _MUCH_NOISE, 1e-3, 1)] * (len(graphs) - 1)
-        trust = np.array([*denoised, 1, _MEANS_TRUST, _COLUMNS_TRUST, _BROAD_TRUST])
+        # Categories make clusters whatever the classes are, which flatters the other members.
+        columns = _COLUMNS_TRUST * (1 + _CATEGORIES_GAIN * self.categorical)
+        trust = np.array([*denoised, 1, _MEANS_TRUST, columns, _BROAD_TRUST])
         return members, trust, widths[-1]

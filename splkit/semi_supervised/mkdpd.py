@@ -197,7 +197,9 @@ class MKDPDClassifier(ManifoldClassifier):
         if self._is_classic:
             return PaperMethod(rule, width, self.solver, self.gamma_ambient, self.gamma_intrinsic)
         smoothing = _SMOOTHING if is_auto(self.smoothing) else float(self.smoothing)
-        return DefaultMethod(rule, width, self.solver, smoothing)
+        indicators = self._transformer.indicators
+        categorical = 0.0 if indicators is None else float(indicators.mean())
+        return DefaultMethod(rule, width, self.solver, smoothing, categorical)
 
     @property
     def _is_classic(self) -> bool:
