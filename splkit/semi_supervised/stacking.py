@@ -62,6 +62,8 @@ def stack(fits: list[Fit], trust: Vector, targets: Targets) -> Stack:
         [np.where(tested[:, None], fit.held_out, fit.scores[targets.rows]) for fit in fits]
     )
     votes = votes.take(tested[votes.rows])
+    # However heavy the votes are, each is one observation on average.
+    votes = votes._replace(weights=votes.weights * len(votes.rows) / (votes.weights.sum() or 1))
     # Every member fits the labelled rows tightly, so they would feign clusters.
     rows = np.argsort(np.isin(np.arange(len(fits[0].scores)), targets.rows), kind="stable")
     scores = np.array([fit.scores[rows[:_SAMPLED_ROWS]] for fit in fits])
@@ -129,7 +131,7 @@ def usual_weights(scores: Matrix, held_out: Matrix, votes: Votes, trust: Vector)
     scores follow the labels, and one whose ``scores`` fall into clusters.
     """
     n_labels, n_classes = len(votes.codes), votes.n_classes
-    roots = np.sqrt(votes.counts)[:, None]
+    roots = np.sqrt(votes.weights)[:, None]
     labels = (np.eye(n_classes)[votes.codes] - 1 / n_classes) * roots
     held_out = (held_out - held_out.mean(axis=2, keepdims=True)) * roots
     norms = np.sqrt(np.sum(held_out**2, axis=(1, 2)) * np.sum(labels**2))
