@@ -230,7 +230,7 @@ def doubled(gaussians):
         ("mkdpd", ["graphs", 0, "nearest"], lambda nodes: nodes + 1),
         ("mkdpd", ["graphs", 0, "edges", "columns"], lambda nodes: nodes - 1),
         ("mkdpd", ["graphs", 0, "order"], lambda order: order // 2),
-        ("mkdpd-sparse", ["transformer", "kept"], lambda columns: columns + 600),
+        ("mkdpd-sparse", ["transformer", "kept"], lambda columns: columns[::-1]),
         ("mkdpd", ["ensemble", "functions", 2, "widths"], lambda widths: 0 * widths),
         ("mkdpd", ["graphs"], lambda graphs: graphs * 100),
         ("mkdpd", ["ensemble", "functions", 2, "graph"], lambda _: 99),
