@@ -17,8 +17,8 @@ from splkit.ensemble.label_model import LabelModel, Prior, fit_label_model
 
 _UNSURE = Prior(slope=1.5, bias=1.5, rate=0, confusion=0, usual_rate=-5)
 # The log-odds of the sure model: where the two fit alike, for each nat by which it fits better,
-# and for each unit by which its purity exceeds the usual.
-_ODDS, _ODDS_PER_NAT, _ODDS_PER_PURITY, _USUAL_PURITY = 2.5, 0.6, 10.0, 0.55
+# and for each unit by which its purity falls short of the usual.
+_ODDS, _ODDS_PER_NAT, _ODDS_PER_PURITY, _USUAL_PURITY = 2.8, 0.6, 10.0, 0.55
 # In nats: what a model must gain on the classes' shares to beat chance, and what it takes to tell.
 _CHANCE_GAIN, _LEAST_ENTROPY = 3.0, 30.0
 _FAINT_FIDELITIES, _CLEAR_GAIN = (0.1, 0.3), 50.0
@@ -158,7 +158,7 @@ def _belief(sure: LabelModel, loss_without: float, votes: Votes) -> float:
     # Slips show only under rows that the model is sure of, in two classes at least. Without such
     # rows, a minority that overlaps the majority would be taken for slips of the majority.
     odds = _ODDS + _ODDS_PER_NAT * (loss_without - sure.loss)
-    odds += _ODDS_PER_PURITY * (np.sort(sure.purity)[-2] - _USUAL_PURITY)
+    odds -= _ODDS_PER_PURITY * max(_USUAL_PURITY - np.sort(sure.purity)[-2], 0)
     # Labels that slip almost at random would fit any scores, so they need a far greater gain.
     fidelity = (sure.slips.trace() - 1) / (votes.n_classes - 1)
     needed = np.interp(fidelity, _FAINT_FIDELITIES, [_CLEAR_GAIN, _CHANCE_GAIN])
