@@ -48,8 +48,7 @@ class Votes(NamedTuple):
         return np.bincount(self.codes, values, self.n_classes)
 
 
-def is_labelled(labels: Labels, marker: Any) -> Mask:
-    """Find the labels that are not None, NaN or the marker. At least one must be."""
+def _names_a_class(labels: Labels, marker: Any) -> Mask:
     if isinstance(marker, Sized) and not isinstance(marker, str | bytes):
         raise ValueError(f"unlabeled must be a single value or None; got {brief(marker)}.")
     labelled = ~is_missing(labels)
@@ -57,6 +56,12 @@ def is_labelled(labels: Labels, marker: Any) -> Mask:
         # An array of class names holds -1 and NaN as text, and a file's empty cell as "".
         for spelling in (marker, str(marker), "nan", ""):
             labelled[labelled] = labels[labelled] != spelling
+    return labelled
+
+
+def is_labelled(labels: Labels, marker: Any) -> Mask:
+    """Find the labels that are not None, NaN or the marker. At least one must be."""
+    labelled = _names_a_class(labels, marker)
     if not labelled.any():
         raise ValueError(f"y has no labelled row: every label is None, NaN or {brief(marker)}.")
     return labelled
@@ -87,13 +92,27 @@ def weighted_codes(classes: Labels, codes: Indexes, weights: Vector) -> tuple[In
     return np.flatnonzero(has_weight), np.where(labelled, places[codes], UNLABELLED)
 
 
-def with_named_classes(prior: Any, classes: Labels, codes: Indexes) -> tuple[Labels, Indexes]:
+def with_named_classes(
+    prior: Any, classes: Labels, codes: Indexes, marker: Any
+) -> tuple[Labels, Indexes]:
     """Add the classes that only a mapping of shares names, and number the labels again."""
     names, known = [*prior.keys()] if hasattr(prior, "keys") else [], classes.tolist()
     extra = [name for name in names if name not in known]
     if not extra or len(names) - len(extra) < len(known):  # ``as_prior`` refuses the latter.
         return classes, codes
-    classes, places = encode(as_labels(known + extra, len(names), "class_prior"))
+    for name in extra:
+        if not _names_a_class(np.fromiter([name], object), marker)[0]:
+            raise ValueError(
+                f"class_prior has the key {brief(name)}, which marks a row with no label. "
+                "Give the shares of the classes alone."
+            )
+    try:
+        classes, places = encode(as_labels(known + extra, len(names), "class_prior"))
+    except ValueError as error:
+        raise ValueError(
+            f"class_prior has the keys {brief(extra)}, which cannot be classes beside "
+            f"y's {brief(known)}."
+        ) from error
     return classes, np.where(codes == UNLABELLED, UNLABELLED, places[codes])
 
 

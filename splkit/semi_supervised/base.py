@@ -213,7 +213,7 @@ class ManifoldClassifier(TableClassifier):
 
     def _read_labels(self, y: Any, n_rows: int, sample_weight: Any, groups: Any) -> None:
         classes, codes = encode_partial(as_labels(y, n_rows), self.unlabeled)
-        classes, codes = with_named_classes(self.class_prior, classes, codes)
+        classes, codes = with_named_classes(self.class_prior, classes, codes, self.unlabeled)
         # A fit holds about seven matrices of rows by classes, or twenty with all the members.
         check_class_count(
             len(classes), n_rows, (56 if self._is_classic else 160) * len(classes) * n_rows

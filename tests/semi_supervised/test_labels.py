@@ -73,6 +73,27 @@ def test_a_prior_may_name_a_class_with_no_label():
     assert np.mean(model.predict(X[y == 4] + 0.1) == 4) > 0.7
 
 
+@pytest.mark.parametrize(
+    ("labels", "key", "message"),
+    [
+        ([0, 1, -1], -1, "marks a row with no label"),
+        ([0, 1, np.nan], np.nan, "marks a row with no label"),
+        (["a", "b", None], None, "marks a row with no label"),
+        (["a", "b", ""], "", "marks a row with no label"),
+        (["a", "b", "-1"], "-1", "marks a row with no label"),
+        ([0, 1, -1], "other", "cannot be classes"),
+    ],
+)
+def test_a_prior_may_not_name_what_is_no_class(labels, key, message):
+    with pytest.raises(ValueError, match=f"class_prior has the key.*{message}"):
+        MKDPDClassifier(class_prior=dict.fromkeys([*labels[:2], key], 1)).fit(np.eye(3), labels)
+
+
+def test_a_prior_may_name_minus_one_if_that_is_no_marker():
+    model = MKDPDClassifier(class_prior={-1: 1, 0: 1, 1: 1}, unlabeled=None)
+    assert_array_equal(model.fit(np.eye(3), [0, 1, None]).classes_, [-1, 0, 1])
+
+
 @pytest.mark.parametrize("kind", [MKDPDClassifier, LapRLSClassifier])
 def test_a_weight_of_zero_hides_a_label_and_the_weights_unit_does_not_matter(kind):
     rows, truth = blobs(200, 4, 3)
