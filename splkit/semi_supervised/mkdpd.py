@@ -185,7 +185,8 @@ class MKDPDClassifier(ManifoldClassifier):
     def _refuse_unused(self) -> None:
         defaults = MKDPDClassifier()
         for name in _UNUSED[self.penalty]:
-            if getattr(self, name) != getattr(defaults, name):
+            # No regularizer is just what the stretching penalty has.
+            if getattr(self, name) not in (getattr(defaults, name), None):
                 raise ValueError(
                     f"{name} has no effect under penalty={self.penalty!r}. Leave it at its default."
                 )

@@ -171,6 +171,12 @@ def test_a_parameter_of_the_other_penalty_is_refused(penalty, name, value):
         MKDPDClassifier(penalty=penalty, **{name: value}).fit(np.eye(3), [0, 1, -1])
 
 
+def test_the_papers_method_may_be_told_to_pace_no_label():
+    X, y = moons(100)
+    plain, told = MKDPDClassifier.paper(), MKDPDClassifier.paper(regularizer=None)
+    assert_array_equal(*(each.fit(X, hide(y, 3)).label_distributions_ for each in (plain, told)))
+
+
 def test_a_users_density_sets_the_widths():
     X, y = moons(200)
     model = MKDPDClassifier(density=lambda rows: np.exp(rows[:, 0])).fit(X, hide(y, 3))
