@@ -34,6 +34,7 @@ Size: TypeAlias = int | str | Callable[[Any], int]
 earlier fields as attributes."""
 
 PARTS: dict[str, type] = {}
+OWNERS: dict[type, Any] = {}
 FINITE = sys.float_info.max
 
 
@@ -45,6 +46,19 @@ def stored(name: str) -> Callable[[Class], Class]:
             raise TypeError(f"Two parts are named {name!r}.")
         if dataclasses.is_dataclass(kind):
             kind.__getstate__ = _without_caches  # type: ignore[method-assign]
+        return kind
+
+    return register
+
+
+def stored_as(part: type) -> Callable[[Class], Class]:
+    """Register a class that is not an estimator, and whose pickled state is one ``part``.
+
+    A file holds that part alone, and loading passes it to ``__setstate__``.
+    """
+
+    def register(kind: Class) -> Class:
+        OWNERS[part] = kind
         return kind
 
     return register

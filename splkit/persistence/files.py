@@ -1,10 +1,11 @@
-"""The public door: a model and a path in, and one kind of error out."""
+"""``save`` and ``load``. Whatever is wrong with a file, ``load`` raises one kind of error."""
 
 import os
 from pathlib import Path
 from typing import Any
 
 from splkit._estimator.base import Classifier
+from splkit._estimator.stored import stored_as
 from splkit.exceptions import ModelFileError
 from splkit.persistence import container
 from splkit.persistence.atomic import write_atomically
@@ -12,6 +13,8 @@ from splkit.persistence.migrations import migrate
 from splkit.persistence.records import describe, restore
 from splkit.review import Review
 from splkit.review.project import Project
+
+stored_as(Project)(Review)
 
 # Python, NumPy and the estimators' own checks each refuse a bad value in their own way.
 _REFUSALS = (ValueError, TypeError, OverflowError, RecursionError)
@@ -50,7 +53,7 @@ def save(model: Classifier | Review, path: str | os.PathLike[str]) -> None:
     ...     splkit.load(path).predict([[0.9]]).tolist()
     ['yes']
     """
-    record = describe(model.__getstate__() if isinstance(model, Review) else model)
+    record = describe(model)
     try:
         restore(record)
     except _REFUSALS as error:
@@ -77,16 +80,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     """
     with Path(path).open("rb") as file:
         try:
-            loaded = restore(migrate(*container.read(file)))
+            return restore(migrate(*container.read(file)))
         except _REFUSALS as error:
             raise ModelFileError(
                 f"Cannot load {file.name}: {error!s:.{_LONGEST_REASON}}"
             ) from error
-    return _resumed(loaded) if isinstance(loaded, Project) else loaded
-
-
-def _resumed(project: Project) -> Review:
-    """Rebuild a review as pickle does."""
-    review = Review.__new__(Review)
-    review.__setstate__(project)
-    return review

@@ -5,6 +5,7 @@
 
 import functools
 import inspect
+import operator
 import sys
 from types import NoneType, SimpleNamespace, UnionType
 from typing import (
@@ -28,11 +29,11 @@ from splkit._estimator.base import Classifier
 from splkit._estimator.inputs import LARGEST
 from splkit._estimator.stored import (
     IF_SET,
+    OWNERS,
     PARTS,
     SHARED,
     UNCHECKED,
     Below,
-    Document,
     Given,
     Shape,
     Via,
@@ -55,14 +56,25 @@ _SCALARS = (NoneType, bool, int, float, str)
 
 
 def describe(model: Any) -> Any:
-    """Return the record of a fitted classifier, or of a document."""
-    return _Writer().write(model, Classifier | Document, None, "the model")
+    """Return the record of a fitted classifier, or of an object that ``stored_as`` registered."""
+    state = model.__getstate__() if isinstance(model, tuple(OWNERS.values())) else model
+    return _Writer().write(state, _roots(), None, "the model")
 
 
 def restore(record: Any) -> Any:
     """Return what a record describes."""
     with np.errstate(all="ignore"):
-        return _Reader().read(record, Classifier | Document, _Scope({}), "model")
+        state = _Reader().read(record, _roots(), _Scope({}), "model")
+    if (owner := OWNERS.get(type(state))) is None:
+        return state
+    model = owner.__new__(owner)
+    model.__setstate__(state)
+    return model
+
+
+def _roots() -> Any:
+    """Return the union of the parts that may be all that a file holds."""
+    return functools.reduce(operator.or_, OWNERS, Classifier)
 
 
 class _Writer:
