@@ -28,6 +28,14 @@ def read_cell(value: Any) -> tuple[str, Any]:
     return (kind, value) if kind == "text" or abs(value) < LARGEST else GAP
 
 
+def plain_name(name: Any) -> Any:
+    """Return a name in a type that a model file can hold: a number, text or a tuple of those."""
+    if isinstance(name, tuple):
+        return tuple(map(plain_name, name))
+    kind, plain = read_cell(name)
+    return plain if kind in ("text", "number", "boolean") else str(name)
+
+
 def seconds(times: Any) -> Any:
     """Return NumPy's dates or durations in seconds, rounded alike whatever their unit."""
     whole, second = times.astype(f"{times.dtype.kind}8[s]"), np.timedelta64(1, "s")

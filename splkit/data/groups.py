@@ -77,9 +77,14 @@ def held_out_groups(
     codes = group_codes(given, len(observations.places))[kept]
     if codes.min() == codes.max():
         raise ValueError("groups has only one group, so no row could be held out.")
-    least = np.full(groups.max() + 1, codes.max())
-    np.minimum.at(least, groups[observations.places[kept]], codes)
-    return least[groups]
+    return least_group(groups[observations.places[kept]], codes, groups.max() + 1)[groups]
+
+
+def least_group(places: Indexes, codes: Indexes, n_places: int) -> Indexes:
+    """Return the least group code of the rows in each place. An empty place gets the greatest."""
+    least = np.full(n_places, codes.max())
+    np.minimum.at(least, places, codes)
+    return least
 
 
 def group_codes(groups: Any, n_rows: int) -> Indexes:

@@ -48,6 +48,11 @@ class Votes(NamedTuple):
         return np.bincount(self.codes, values, self.n_classes)
 
 
+def groups_per_class(groups: Indexes, codes: Indexes, n_classes: int) -> Indexes:
+    """Count the distinct groups that have a label of each class. Each label has a group here."""
+    return Votes.pooled(groups, codes, n_classes).totals()
+
+
 def names_a_class(labels: Labels, marker: Any) -> Mask:
     """Find the labels that are not None, NaN or the marker."""
     if isinstance(marker, Sized) and not isinstance(marker, str | bytes):

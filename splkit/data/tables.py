@@ -22,7 +22,7 @@ from splkit._estimator.inputs import (
 from splkit._estimator.messages import brief
 from splkit._estimator.sparse import Features, densified, is_scipy_sparse
 from splkit._typing import Indexes
-from splkit.data.cells import read_cell, seconds
+from splkit.data.cells import plain_name, seconds
 
 _KINDS = {"b": "boolean", "i": "number", "u": "number", "f": "number", "M": "date", "m": "duration"}
 _FEW_ROWS = 100  # Up to here, Polars takes longer to plan a query than Python to read the values.
@@ -235,14 +235,7 @@ def _is_series(value: Any) -> bool:
 
 def _plain_names(names: Sequence[Any]) -> tuple[Any, ...] | None:
     """Return names as types that a model file can hold, or None if there are none."""
-    return tuple([name if type(name) is str else _plain_name(name) for name in names]) or None
-
-
-def _plain_name(name: Any) -> Any:
-    if isinstance(name, tuple):
-        return tuple(map(_plain_name, name))
-    kind, plain = read_cell(name)
-    return plain if kind in ("text", "number", "boolean") else str(name)
+    return tuple([name if type(name) is str else plain_name(name) for name in names]) or None
 
 
 def _listed(names: list[Any]) -> str:
