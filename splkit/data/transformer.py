@@ -2,7 +2,7 @@
 
 import functools
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, cast
 
 import numpy as np
 
@@ -18,6 +18,16 @@ from splkit.geometry.distinct import distinct_rows
 
 _MOST_SPARSE_COLUMNS = 4096
 _SAMPLED_ROWS = 1001  # For medians that no training row needs.
+# Among a few columns, a row of zeros is an ordinary point. Among many, it is an empty document.
+_FEW_COLUMNS, _MANY_COLUMNS = 8, 32
+
+
+class Rows(NamedTuple):
+    """Rows as a transformer has read them."""
+
+    features: Features
+    emptiness: Vector
+    """From 0 to 1 for each row. It is 1 if the row holds only gaps, or only zeros, and many."""
 
 
 class _Layout(NamedTuple):
@@ -57,6 +67,8 @@ class Transformer:
     """The input columns that had gaps in training."""
     kept: Annotated[Indexes | None, Shape(None), Below("n_columns")] = None
     """The columns of sparse rows that ``narrowed`` chose."""
+    knows_empty: bool = True
+    """Whether an empty row is like any other, because the model could learn from one."""
 
     @classmethod
     def fit(cls, X: Any, rows: Indexes | None = None) -> "Transformer":
@@ -90,7 +102,17 @@ class Transformer:
 
     def __call__(self, X: Any, owner: str = "Transformer") -> Features:
         """Return finite features, which may share memory with ``X``. Errors name ``owner``."""
-        features = self._features(self._cells(read_table(X), owner))
+        return self._selected(self._features(self._cells(read_table(X), owner)))
+
+    def read(self, X: Any, owner: str = "Transformer") -> Rows:
+        """Return the features, and find the empty rows unless the model knows what those mean."""
+        cells = self._cells(read_table(X), owner)
+        features = self._selected(self._features(cells))
+        return Rows(
+            features, np.zeros(len(features)) if self.knows_empty else _emptiness(cells, features)
+        )
+
+    def _selected(self, features: Features) -> Features:
         if self.kept is None:
             return features
         return (
@@ -241,6 +263,39 @@ class Transformer:
         rows, categories = np.nonzero(codes >= 0)
         features[rows, starts[categories] + codes[rows, categories].astype(np.int64)] = 1
         return features
+
+
+def fit_transformer(
+    X: Any, rows: Indexes | None = None, narrow: bool = False
+) -> tuple[Transformer, Rows]:
+    """Fit a transformer to some rows, or all, and read all of them.
+
+    With ``narrow``, it keeps only the most used columns of a sparse matrix.
+    """
+    table = read_table(X)
+    transformer = Transformer.fit(table, rows)
+    if narrow and isinstance(table.matrix, Csr):
+        transformer = transformer.narrowed(cast(Csr, transformer(table)))
+    read = replace(transformer, knows_empty=False).read(table)
+    seen = read.emptiness if rows is None else read.emptiness[rows]
+    return replace(transformer, knows_empty=bool(seen.any())), read
+
+
+def _emptiness(cells: Features, features: Features) -> Vector:
+    """Find the rows that hold nothing. Filling its gaps would make such a row look typical."""
+    if isinstance(cells, Csr):
+        gaps = ~(np.abs(cells.values) < LARGEST)
+        only_gaps = np.bincount(cells.owners()[gaps], minlength=len(cells)) == cells.width
+    else:
+        only_gaps = ~(np.abs(cells[:, 0]) < LARGEST)
+        only_gaps[only_gaps] = ~(np.abs(cells[only_gaps]) < LARGEST).any(axis=1)
+    if isinstance(features, Csr):
+        only_zeros = np.diff(features.offsets) == 0
+    else:
+        only_zeros = features[:, 0] == 0
+        only_zeros[only_zeros] = ~features[only_zeros].any(axis=1)
+    breadth = np.interp(cells.shape[1], (_FEW_COLUMNS, _MANY_COLUMNS), (0, 1))
+    return np.maximum(only_gaps, breadth * only_zeros)
 
 
 def _fit_columns(table: Table, rows: Indexes) -> tuple[list[Encoder], Matrix]:

@@ -1,18 +1,20 @@
 """How near a row lies to the training rows. Far from them, a model must be less sure."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated
 
 import numpy as np
 
-from splkit._estimator.numerics import in_parts
+from splkit._estimator.numerics import batches, in_parts
 from splkit._estimator.sparse import Csr, Features
 from splkit._estimator.stored import FINITE, Shape, Within, require, stored
 from splkit._jit.threads import Team
 from splkit._jit.tiles import MANHATTAN, Kernel
 from splkit._typing import Mask, Matrix, Vector
 from splkit.data.scaling import Scaler, standard_scaler
+from splkit.data.transformer import Rows
 from splkit.geometry.expansion import Expansion
 
 _LANDMARKS, _MOST_OUTLIERS, _OUTLIER_SHARE = 192, 64, 0.05
@@ -20,6 +22,7 @@ _MARGIN = 0.25  # Of the typical distance between two rows.
 _WILDEST = 10.0  # In standard deviations, so that one extreme cell cannot make a row unfamiliar.
 _LEAST_CONFIDENCE = 0.15  # The share of its logits that an unfamiliar row keeps.
 _REMOTE = 10.0  # In Manhattan lengths of a typical scaled row.
+_LEAST_CELLS = 256  # The scratch space that predicting one row needs.
 
 
 @stored("support")
@@ -86,6 +89,29 @@ class Support:
     def _check_loaded(self) -> None:
         require(len(self.landmarks), "landmarks", "not be empty")
         require(self.scaler.axes is None, "scaler", "keep the columns")
+
+
+def faded_logits(
+    logits_of: Callable[[slice], Matrix],
+    rows: Rows,
+    support: Support | None,
+    shares: Vector,
+    team: Team,
+) -> Matrix:
+    """Compute new rows' logits a batch at a time, and fade those that the data cannot back.
+
+    A row far from the ``support`` loses confidence, and an empty one gets the classes' ``shares``.
+    """
+    X, emptiness = rows
+
+    def faded(part: slice) -> Matrix:
+        if support is None:
+            return logits_of(part)
+        logits = support.faded(logits_of(part), shares, X[part], team)
+        return _mixed(np.log(shares), logits, emptiness[part]) if emptiness[part].any() else logits
+
+    parts = batches(len(X), max(X.shape[1], len(shares), _LEAST_CELLS))
+    return np.concatenate([*map(faded, parts)])
 
 
 def _lengths(X: Features) -> Vector:

@@ -14,7 +14,7 @@ from splkit._estimator.labels import (
     check_class_count,
     require_two_classes,
 )
-from splkit._estimator.numerics import batches, softmax
+from splkit._estimator.numerics import softmax
 from splkit._estimator.sparse import Csr, Features, joined
 from splkit._estimator.stored import (
     FINITE,
@@ -35,8 +35,9 @@ from splkit._typing import Indexes, Labels, Mask, Matrix, Vector
 from splkit.data.base import TableClassifier
 from splkit.data.groups import group_codes
 from splkit.data.labels import Votes, as_prior, encode_partial, with_named_classes
+from splkit.data.transformer import Rows, fit_transformer
 from splkit.ensemble.calibration import Calibration
-from splkit.ensemble.support import Support
+from splkit.ensemble.support import Support, faded_logits
 from splkit.ensemble.weights import Ensemble, fit_members
 from splkit.geometry.distinct import distinct_rows
 from splkit.graph.neighbors import (
@@ -53,7 +54,6 @@ from splkit.semi_supervised.stacking import FewLabels, combine, stack
 
 Self = TypeVar("Self", bound="ManifoldClassifier")
 
-_CELLS_PER_ROW = 256  # The scratch space that predicting one row needs.
 _FREE_PARAMETERS = {"class_prior", "unlabeled", "out_of_sample", "regularizer", "verbose", "n_jobs"}
 _MOST_GRAPHS = 8  # A limit on files, because each graph may cost a copy of the rows.
 _LEAST_SPAN = 1e-145
@@ -142,10 +142,8 @@ class ManifoldClassifier(TableClassifier):
         self._check_parameters()
         self._refuse_unused(self.get_params(deep=False))
         with self._fitting() as team:
-            features = self._fit_features(X)
-            if isinstance(features, Csr):
-                self._transformer = self._transformer.narrowed(features)
-                features = self._transformer(X)
+            self._transformer, (features, _) = fit_transformer(X, narrow=True)
+            self._remember_columns(self._transformer.width, self._transformer.names)
             self._read_labels(y, len(features), sample_weight, groups)
             self._join_rows(features, graph, team)
             self._fitted_settings = self._settings()
@@ -427,37 +425,35 @@ class ManifoldClassifier(TableClassifier):
         require(len(np.unique(self._places)) == len(rows), "places", "leave no row out")
         require(len(np.unique(self._codes[labelled])) > 1, "codes", "include two classes")
         require(self._weights is None or self._weights[labelled].all(), "weights", "be positive")
+        require(self._calibration.slope > 1 / LARGEST, "slope", "be positive")
         if self._support is not None:
             shares = self.class_prior_
             require(((shares > 0) & (shares <= 1)).all(), "class_prior", "hold shares")
-            require(self._calibration.slope > 1 / LARGEST, "slope", "be positive")
         self._fitted_settings, self._graphs, self._members = self._settings(), [], None
 
     # Predicting
 
     def _scores(self, X: Any) -> tuple[Matrix, float]:
         """Return the scores of new rows, and the slope that makes them logits."""
-        rows = self._new_features(X)
+        self._require_fitted()
+        rows, emptiness = self._transformer.read(X, type(self).__name__)
         way = parameters.choice("out_of_sample", self.out_of_sample, self._WAYS_OUT_OF_SAMPLE)
         if way != "unlearn":
             self._require_same_settings()
+        slope, offsets = self._calibration
         with self._team() as team:
             if way == "relearn":
-                scores, slope = self._relearn(rows, team)
-            else:
-                label = self._semilearn if way == "semilearn" else self._unlearn
-                scores, slope = (
-                    label(rows, team) + self._calibration.offsets,
-                    self._calibration.slope,
-                )
-            if self._support is not None:
-                seen = self._as_seen(rows, team)
-                scores = self._support.faded(slope * scores, self.class_prior_, seen, team) / slope
-        return scores, slope
+                batch, slope = self._relearn(rows, team)
+            elif way == "semilearn":
+                batch = self._semilearn(rows, team) + offsets
 
-    def _unlearn(self, X: Features, team: Team) -> Matrix:
-        parts = batches(len(X), _CELLS_PER_ROW)
-        return np.concatenate([self._ensemble(X[part], team) for part in parts])
+            def logits(part: slice) -> Matrix:
+                if way == "unlearn":
+                    return slope * (self._ensemble(rows[part], team) + offsets)
+                return slope * batch[part]
+
+            seen = Rows(self._as_seen(rows, team), emptiness)
+            return faded_logits(logits, seen, self._support, self.class_prior_, team) / slope, slope
 
     def _relearn(self, X: Features, team: Team) -> tuple[Matrix, float]:
         if self._own_graph:

@@ -11,6 +11,7 @@ from splkit._estimator.sparse import Csr
 from splkit._jit.threads import Team
 from splkit.ensemble.support import Support
 from tests.estimator.estimators import labels_for
+from tests.semi_supervised.datasets import word_counts
 from tests.strategies import blobs
 
 each_learner = pytest.mark.parametrize("kind", [MKDPDClassifier, LapRLSClassifier, ESPLClassifier])
@@ -66,3 +67,29 @@ def test_a_stack_of_logits_fades_as_each_does_alone():
     support = Support.fit(X, None, Team())
     alone = [support.faded(logits, SHARES, 5 * X, Team()) for logits in stack]
     assert_array_equal(support.faded(stack, SHARES, 5 * X, Team()), alone)
+
+
+@pytest.mark.parametrize("kind", [MKDPDClassifier, LapRLSClassifier])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("nothing", [0, np.nan])
+def test_an_empty_row_gets_the_classes_shares(kind, form, nothing):
+    X, y = word_counts(200)
+    model = kind().fit(form(X), labels_for(kind, y))
+    chances = model.predict_proba(form(np.vstack([np.full(X.shape[1], nothing), X[0]])))
+    assert_allclose(chances[0], model.class_prior_)
+    assert_allclose(chances[1], model.label_distributions_[0])
+
+
+@pytest.mark.parametrize("kind", [MKDPDClassifier, LapRLSClassifier])
+def test_empty_rows_that_have_a_label_keep_it(kind):
+    X, y = word_counts(200)
+    X[y == 2] = 0
+    assert kind().fit(X, labels_for(kind, y)).predict_proba(X[y == 2])[0, 2] > 0.5
+
+
+def test_among_few_columns_a_row_of_zeros_is_a_point_and_a_row_of_gaps_is_not():
+    X, y = blobs(200, 3, 3, separation=8)
+    model = MKDPDClassifier().fit(X - X[y == 1].mean(axis=0), labels_for(MKDPDClassifier, y))
+    zeros, gaps = model.predict_proba([[0, 0, 0], [None, None, None]])
+    assert zeros[1] > 0.9
+    assert_allclose(gaps, model.class_prior_)

@@ -60,3 +60,12 @@ def untied_rows(draw):
 
 def few_labels():
     return overlapping_blobs() | untied_rows()
+
+
+def word_counts(n_rows, n_words=300, seed=0):
+    """Documents of very different lengths on three topics, whose words follow Zipf's law."""
+    random, y = np.random.default_rng(seed), np.arange(n_rows) % 3
+    topics = random.gamma(0.5, size=(3, n_words)) + 0.3
+    topics /= np.arange(5, n_words + 5)
+    lengths = np.ceil(10 + random.lognormal(3.5, 1, n_rows)).astype(int)
+    return random.multinomial(lengths, (topics / topics.sum(axis=1)[:, None])[y]).astype(float), y
