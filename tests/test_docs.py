@@ -19,11 +19,15 @@ API, MATHS = PAGES[ROOT / "docs" / "api.md"], PAGES[ROOT / "docs" / "maths.md"]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 SCRIPTS = sorted(path.name for path in ROOT.glob("examples/*.py"))
+
+
+def quickstart_claims(low, high, still_wrong, trees, espl, svc, mkdpd):
+    return low < 20 < high and still_wrong < 13 and espl > trees + 0.02 and mkdpd > svc + 5
+
+
 # What each example claims, as a test of the decimal figures that it prints.
 CLAIMS = {
-    "quickstart.py": lambda trees, espl, precision, *rest: (
-        espl > trees + 0.02 and precision > 40 and rest[-1] > rest[-2] + 5
-    ),
+    "quickstart.py": lambda *figures: quickstart_claims(*figures[-7:]),
     "audit_labels.py": lambda *figures: figures[-4] < min(figures[-3:]),
     "label_embeddings.py": lambda svc, first, *later: svc + 5 < first < later[-1],
     "clean_a_table.py": lambda given, *figures: figures[-1] < given / 4,
