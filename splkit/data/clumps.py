@@ -17,6 +17,10 @@ _WIDEST_SEEN, _WIDEST_UNSEEN = 1 / 4, 1 / 25
 _LEAST_GAP, _LEAST_SURPRISE = 2.0, 12.0
 _WIDEST_SPAN = 0.15  # In deviations. A table's category also stands apart, but is not a point.
 _LEAST_SAVING = 0.005
+# A few tight groups may well be the data's clusters. So among fewer groups than this, a clump must
+# be tighter, by the square of their number over this one.
+_MANY_CLUMPS = 21
+FEWEST_NEIGHBORS = 4  # The gaps' usual size is estimated from the last three in each list.
 
 
 def find_clumps(scalings: list[Matrix], neighbors: Neighbors, team: Team) -> Indexes | None:
@@ -57,15 +61,15 @@ def clump_leaders(
     """
     squared, nearest = neighbors
     (n_points, k), alone = nearest.shape, np.arange(len(nearest))
-    if n_points < 2 * _FEWEST_SAMPLED or k < 4:
+    if k < FEWEST_NEIGHBORS:
         return alone, alone
     gaps = _gaps(squared, surprise, team)
     # Two points of one clump would make the sample's spacing the clump's own.
     apart = np.flatnonzero(_leaders(gaps, nearest[:, :-1]) == alone)
-    if len(apart) <= k:
+    if len(apart) < 3:  # They would have no second nearest.
         return alone, alone
     sample = apart[: max(n_points // _THINNING, _FEWEST_SAMPLED)]
-    usual = spacing_of(sample)
+    usual = spacing_of(sample) * min(len(apart) / _MANY_CLUMPS, 1) ** 2
     edges = np.column_stack(
         [
             gaps & (squared[:, :-1] < (widest * usual) ** 2),

@@ -12,7 +12,7 @@ from splkit._estimator.labels import as_labels, is_missing, sort_classes
 from splkit._estimator.sparse import Csr, Features, densified
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Matrix
-from splkit.data.clumps import clump_leaders
+from splkit.data.clumps import FEWEST_NEIGHBORS, clump_leaders
 from splkit.data.labels import Votes
 from splkit.data.nearby import CELL, nearby
 from splkit.geometry.density import typical_radius
@@ -134,7 +134,9 @@ def _with_near_copies(X: Features, groups: Indexes, votes: Votes, team: Team) ->
         )
     )
     rows, random = distinct.index[is_whole], np.random.default_rng(0)
-    for _ in range(_MOST_ROUNDS if len(rows) > _NEIGHBORS else 0):
+    for _ in range(_MOST_ROUNDS):
+        if len(rows) <= FEWEST_NEIGHBORS:
+            break
         leaders = _leaders(points[rows], random, team)
         merged = np.arange(len(points))
         merged[joined[rows]] = joined[rows[leaders]]
@@ -142,7 +144,7 @@ def _with_near_copies(X: Features, groups: Indexes, votes: Votes, team: Team) ->
         rows = rows[np.flatnonzero(sizes)]
         # A clump comes out in pieces if it fills a list, or if the search cuts through it.
         may_be_cut = len(leaders) > CELL and len(rows) < (1 - _FEW_COPIES) * len(leaders)
-        if not (may_be_cut or sizes.max() >= _NEIGHBORS // 2) or len(rows) <= _NEIGHBORS:
+        if not (may_be_cut or sizes.max() >= _NEIGHBORS // 2):
             break
     clumps, codes, counts, _ = Votes.pooled(joined[votes.rows], votes.codes, votes.n_classes)
     is_copies = np.ones(len(points), bool)
@@ -156,7 +158,9 @@ def _leaders(points: Matrix, random: np.random.Generator, team: Team) -> Indexes
     def spacing(some: Indexes) -> float:
         return typical_radius(nearby(points[some], 2, random, team))
 
-    neighbors = nearby(points, _NEIGHBORS, random, team)
+    # Among few points, a long list would show the gap around a class instead.
+    k = min(max(len(points) // 3, FEWEST_NEIGHBORS), _NEIGHBORS)
+    neighbors = nearby(points, k, random, team)
     leaders = clump_leaders(neighbors, spacing, _WIDEST_CLUMP, _LEAST_SURPRISE, team)[0]
     while (leaders[leaders] != leaders).any():  # A leader may have a leader of its own.
         leaders = leaders[leaders]
