@@ -13,7 +13,7 @@ from splkit._typing import Indexes, Labels, Matrix, Vector
 
 LARGEST = 1e150  # Squared distances must not overflow.
 HEAVIEST = 1e50  # Weights are summed, divided by one another and multiplied by C.
-_NARROW = 512  # Up to this many columns, sparse input is cheap to hold densely.
+NARROW = 512  # Up to this many columns, sparse input is cheap to hold densely.
 _WIDEST = 2**31 - 1  # Compiled code numbers the columns in 32 bits.
 _NOT_NUMBERS = (str, bytes, np.datetime64, np.timedelta64)  # Though NumPy would convert them.
 _TIMES = "holds dates or durations. Convert them to numbers first."
@@ -37,7 +37,7 @@ def as_sparse(X: Any, name: str = "X") -> Features:
     if X.shape[1] > _WIDEST:
         raise ValueError(f"{name} has {X.shape[1]:,} columns, but the most is {_WIDEST:,}.")
     features = Csr.from_scipy(X)
-    return densified(features) if features.width <= _NARROW else features
+    return densified(features) if features.width <= NARROW else features
 
 
 def as_matrix(X: Any, name: str = "X") -> Matrix:
@@ -50,7 +50,7 @@ def require_dense(features: Features, name: str = "X") -> Matrix:
     if isinstance(features, Csr):
         raise TypeError(
             f"{name} is sparse with {features.width} columns, and sparse input is only supported "
-            f"here up to {_NARROW}. Reduce it first (TruncatedSVD, say), or pass {name}.toarray()."
+            f"here up to {NARROW}. Reduce it first (TruncatedSVD, say), or pass {name}.toarray()."
         )
     return features
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, cast
 
 import numpy as np
 
-from splkit._estimator.inputs import LARGEST
+from splkit._estimator.inputs import LARGEST, NARROW
 from splkit._estimator.numerics import batches
 from splkit._estimator.sparse import Csr, Features, densified
 from splkit._estimator.stored import FINITE, Shape, Within, require, stored
@@ -26,7 +26,10 @@ DENOISED_WIDTH, _WHITENED_WIDTH = 30, 100
 _BEND = 5.0
 _SAMPLED_CELLS = 6_000_000
 _INDICATOR_SCALE = 0.7
-_FEWEST_SHARING = 10  # Columns.
+# Sparse rows are standardised in full up to the first of these, as arrays are, and from the second
+# on they stay sparse.
+_ZEROS_PER_ROW = (NARROW, 1.5 * NARROW)
+_SPARSE_SLACK = 8.0  # The factor by which a rare column's values may differ from the typical size.
 _MOST_AXES, _LONGEST_AXIS = 256, 1e3  # In a file. Each axis costs a column for every row.
 
 
@@ -53,6 +56,8 @@ class Scaler:
     ] = None
     bend: Annotated[float, Within(0, FINITE)] = 0.0
     """Normalising divides by ``√(length² + bend²)``, so rows much shorter keep their lengths."""
+    knee: Annotated[float, Within(1, LARGEST)] = 1.0
+    """Compressing takes ``knee · asinh(x / knee)``, so values much smaller stay as they are."""
 
     def __call__(self, X: Features, team: Team | None = None, may_overwrite: bool = False) -> Any:
         """Return the scaled rows, as an array unless ``keeps_sparse(X)``."""
@@ -80,7 +85,7 @@ class Scaler:
         """Return the steps that come before any projection."""
         if self.axes is None:
             return self
-        return Scaler(self.origin, self.scales, self.compress, bound=self.bound)
+        return replace(self, axes=None, offset=None, normalise=False, bend=0.0)
 
     def keeps_sparse(self, X: Features) -> bool:
         """Say whether the rows are sparse, and each of their zeros stays a zero."""
@@ -98,7 +103,7 @@ class Scaler:
             points = self.bend * points / np.sqrt(np.maximum(room, 1e-4))
         points = points if self.offset is None else points + self.offset
         points = points if self.axes is None else points @ np.linalg.pinv(self.axes).T
-        rows = np.sinh(points) if self.compress else points
+        rows = self.knee * np.sinh(points / self.knee) if self.compress else points
         rows = rows if self.scales is None else rows * self.scales
         return rows if self.origin is None else rows + self.origin
 
@@ -118,6 +123,8 @@ class Scaler:
             with np.errstate(over="ignore"):
                 values = values / scales
             values.clip(-self.bound, self.bound, out=values)
+        if self.compress and self.knee != 1:
+            return self.knee * np.arcsinh(values / self.knee)
         return np.arcsinh(values) if self.compress else values
 
     @cached_property
@@ -133,29 +140,53 @@ class Scaler:
 def standard_scaler(
     scaling: str | None, X: Features, mass: Vector, indicators: Mask | None = None
 ) -> Scaler | None:
-    """Return the scaler of the weighted rows. Wide sparse data keeps its zeros."""
+    """Return the scaler that standardises the weighted rows, unless they are wide and sparse.
+
+    Standardising those would fill their zeros, and let the rarest words outweigh the common ones.
+    Between narrow sparse rows and wide ones, one rule gives way to the other by degrees.
+    """
     if scaling is None:
         return None
-    index = np.arange(len(X))
-    if scaling == "robust" and not isinstance(X, Csr):
-        mean, variance = tame_moments(X, index, mass)
-    else:
-        mean, variance = moments(X, index, mass)
-    # A column that never varied says nothing, whatever it holds later.
-    varies = variance > (1e-14 * mean) ** 2
-    deviation = np.where(varies, np.sqrt(variance), np.inf)
-    if indicators is not None:  # Standardising would make the rarest level the loudest.
-        deviation[indicators] = _INDICATOR_SCALE
     if not isinstance(X, Csr):
-        return Scaler(mean, deviation, scaling == "robust", bound=LARGEST)
+        return _standardiser(scaling, X, mass, indicators)
+    scales, n_zeros = _sparse_scales(X, mass), X.width - len(X.values) / len(X)
+    if not (share := float(np.interp(n_zeros, _ZEROS_PER_ROW, (1, 0)))):
+        return Scaler(None, scales, bound=LARGEST)
+    dense = _standardiser(scaling, densified(X), mass, indicators)
+    scales = cast(Vector, dense.scales) ** share * scales ** (1 - share)
+    return replace(dense, scales=scales, knee=1 / share)
 
-    # Text and indicators need no scaling. We know them by a variance that many columns share.
-    shares = variance / (variance.max() or 1)
-    if shares.sum() ** 2 >= _FEWEST_SHARING * np.sum(shares**2):
-        return None
-    # A rare column is measured by the values that it has, or scaling would make it dominate.
-    filled = moments(replace(X, values=np.ones(len(X.values))), index, mass)[0]
-    return Scaler(None, deviation / np.sqrt(np.where(varies, filled, 1)), bound=LARGEST)
+
+def _standardiser(scaling: str, X: Matrix, mass: Vector, indicators: Mask | None) -> Scaler:
+    is_robust = scaling == "robust"
+    mean, variance = (tame_moments if is_robust else moments)(X, np.arange(len(X)), mass)
+    scales = _varying_deviations(mean, variance)
+    if indicators is not None:  # Standardising would give the rarest level the most weight.
+        scales[indicators] = _INDICATOR_SCALE
+    return Scaler(mean, scales, is_robust, bound=LARGEST)
+
+
+def _sparse_scales(X: Csr, mass: Vector) -> Vector:
+    """Return the divisors that bring each column's non-zero values near a typical column's size.
+
+    Words and indicators share a unit, so a column that is mostly zeros may keep its own size,
+    within limits. A full column is an amount in a unit of its own, and gets just the typical size.
+    """
+    index = np.arange(len(X))
+    scales = _varying_deviations(*moments(X, index, mass))
+    if (varies := np.isfinite(scales)).any():
+        filled = moments(replace(X, values=np.ones(len(X.values))), index, mass)[0][varies]
+        sizes, slack = scales[varies] / np.sqrt(filled), _SPARSE_SLACK ** (1 - filled)
+        typical = float(np.median(sizes))
+        wanted = np.clip(sizes, typical / slack, typical * slack) / max(typical, 1)
+        with np.errstate(over="ignore"):
+            scales[varies] = sizes / wanted
+    return scales
+
+
+def _varying_deviations(mean: Vector, variance: Vector) -> Vector:
+    """Return infinity for a column that never varied: it says nothing, whatever it holds later."""
+    return np.where(variance > (1e-14 * mean) ** 2, np.sqrt(variance), np.inf)
 
 
 def metric_scaler(X: Features, scale: bool | str, metric: str, indicators: Mask | None) -> Scaler:

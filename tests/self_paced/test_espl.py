@@ -381,7 +381,8 @@ def test_mixed_units_are_scaled_in_wide_sparse_data_too(kind):
 
 @pytest.mark.filterwarnings(AT_CHANCE)
 def test_wide_sparse_data_of_one_unit_is_left_alone():
-    X, y = sp.random(80, 600, 0.05, "csr", random_state=0), np.arange(80) % 2
+    X, y = sp.random(80, 1000, 0.03, "csr", random_state=0), np.arange(80) % 2
+    X.data = (1 + X.data) / 2
     scaled, raw = (ESPLClassifier(scaling=each).fit(X, y) for each in ("robust", None))
     assert_array_equal(scaled.decision_function(X), raw.decision_function(X))
 
