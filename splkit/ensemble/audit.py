@@ -17,9 +17,11 @@ from splkit.data.labels import Votes
 from splkit.ensemble.label_model import LabelModel, Prior, fit_label_model, sample_votes
 
 _UNSURE = Prior(slope=1.5, bias=1.5, rate=0, confusion=0, usual_rate=-5)
-# The log-odds of the sure model: where the two fit alike, for each nat by which it fits better,
-# and for each unit by which its purity falls short of the usual.
-_ODDS, _ODDS_PER_NAT, _ODDS_PER_PURITY, _USUAL_PURITY = 2.8, 0.6, 10.0, 0.55
+# The log-odds of the sure model where the two fit alike, and for each unit by which it fits better.
+# The first pair places the boundary between the classes, and the second is the belief in slips.
+_ODDS, _ODDS_PER_NAT = 2.8, 0.6
+_BELIEF, _BELIEF_PER_ERROR = 1.8, 6.0
+_BELIEF_PER_PURITY, _USUAL_PURITY = 5.0, 0.55
 # In nats: what a model must gain on the classes' shares to beat chance, and what it takes to tell.
 _CHANCE_GAIN, _LEAST_ENTROPY = 3.0, 30.0
 _FAINT_FIDELITIES, _CLEAR_GAIN = (0.1, 0.3), 50.0
@@ -177,10 +179,13 @@ def _belief(sure: LabelModel, loss_without: float, votes: Votes, warns: bool) ->
     gain = entropy - min(loss_without, sure.loss + 1)  # Slips have more freedom to fit noise.
     if warns and gain < _CHANCE_GAIN and entropy > _LEAST_ENTROPY:
         warn(UserWarning(_AT_CHANCE))
+    # Neither model is the true one, so the gap between their losses is no likelihood ratio. It is
+    # measured against its own noise, which grows as the root of the number of votes.
+    gap = (loss_without - sure.loss) / max(votes.weights.sum(), 1) ** 0.5
+    odds = _BELIEF + _BELIEF_PER_ERROR * gap
     # Slips show only under rows that the model is sure of, in two classes at least. Without such
     # rows, a minority that overlaps the majority would be taken for slips of the majority.
-    odds = _ODDS + _ODDS_PER_NAT * (loss_without - sure.loss)
-    odds -= _ODDS_PER_PURITY * max(_USUAL_PURITY - np.sort(sure.purity)[-2], 0)
+    odds -= _BELIEF_PER_PURITY * max(_USUAL_PURITY - np.sort(sure.purity)[-2], 0)
     # Labels that slip almost at random would fit any scores, so they need a far greater gain.
     fidelity = (sure.slips.trace() - 1) / (votes.n_classes - 1)
     needed = np.interp(fidelity, _FAINT_FIDELITIES, [_CLEAR_GAIN, _CHANCE_GAIN])

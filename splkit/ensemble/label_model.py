@@ -7,7 +7,8 @@ label can then be wrong in two ways:
 - A *doubtful call* hits a row that looks like another class.
 
 The labels show slips, as a floor of disagreement under the rows that the model is sure of. They
-cannot tell a doubtful call from classes that truly overlap, so that part is an assumption.
+cannot tell a doubtful call from classes that truly overlap, nor how much of the floor overlap
+makes, so those two parts are assumptions.
 """
 
 import math
@@ -21,7 +22,7 @@ from splkit._estimator.sparse import ranges
 from splkit._typing import Indexes, Matrix, Reals, Vector
 from splkit.data.labels import Votes
 
-_DOUBT = 0.5
+_DOUBT, _OVERLAP = 0.5, 4.0
 _HALF_SKILL = 0.06  # A model that explains this share of the labels' variance gets half the say.
 # The model has few parameters, so a sample of the votes fixes them: this many scores of a member,
 # or this many votes of a class if that is more.
@@ -64,6 +65,16 @@ class LabelModel(NamedTuple):
         """Return the true class's logits, from scores of shape (members, rows, classes)."""
         return np.einsum("m,mnk->nk", self.weights, scores) + self.bias
 
+    def overlaps(self) -> Matrix:
+        """Return the share of each of the ``slips`` that is put down to overlap, not to error.
+
+        A few stray rows of a large class are many among the rows of a small one. They set a floor
+        of disagreement there, as slips do, and more so the less pure the small class is.
+        """
+        excess = np.maximum(self.shares / self.shares[:, None] - 1, 0) / (len(self.shares) - 1)
+        odds = _OVERLAP * (1 - self.purity[:, None]) ** 2 * excess
+        return odds / (1 + odds)
+
     def posterior(self, scores: Matrix, codes: Indexes) -> Matrix:
         """Return the probabilities of each row's true class, given also its label, if it has one.
 
@@ -76,6 +87,9 @@ class LabelModel(NamedTuple):
         given, is_labelled = (codes, np.arange(len(codes))), codes >= 0
         joint = proba * self.slips.take(codes, axis=1)
         joint /= joint.sum(axis=0)
+        overlap = joint * self.overlaps().take(codes, axis=1)
+        joint -= overlap
+        joint[given] += overlap.sum(axis=0)
 
         rivals = proba / self.shares[:, None]
         total = rivals.sum(axis=0)

@@ -58,9 +58,9 @@ def test_the_posterior_is_bayes_rule_and_then_the_doubtful_calls(problem):
     assert_allclose(posterior.sum(axis=1), 1)
     assert_allclose(model.posterior(scores, -np.ones_like(votes.codes)), proba)
     for row, label in enumerate(votes.codes):
-        no_slip = (
-            proba[row, label] * model.slips[label, label] / (proba[row] @ model.slips[:, label])
-        )
+        looks = proba[row] * model.slips[:, label] / (proba[row] @ model.slips[:, label])
+        strays = 4 * (1 - model.purity) ** 2 * np.maximum(model.shares[label] / model.shares - 1, 0)
+        no_slip = 1 - np.delete(looks / (1 + strays / (votes.n_classes - 1)), label).sum()
         even = proba[row] / model.shares
         doubt = (1 - even[label] / even.sum()) ** 2 / 2 * model.skill / (model.skill + 0.06)
         assert_allclose(posterior[row, label], no_slip * (1 - doubt), atol=1e-12)

@@ -87,7 +87,7 @@ def test_a_rare_class_that_nobody_has_named_is_found(seed):
 
 def test_chosen_labels_teach_more_than_random_ones():
     errors = np.zeros(2)
-    for seed in range(4):
+    for seed in range(8):
         X, truth = blobs(600, 6, seed, apart=3.5)
         chosen, drawn = Review(X), Review(X, np.where(np.arange(600) < 40, truth, np.nan))
         work(chosen, truth, 4, 10)

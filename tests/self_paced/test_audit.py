@@ -65,6 +65,23 @@ def test_a_minority_that_overlaps_the_majority_is_not_accused(seed):
     assert model.predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), abs=0.02)
 
 
+def test_majority_rows_that_stray_into_a_minority_rank_below_its_false_members():
+    random = rng(0)
+    y = 1 * (random.random(6000) < 0.15)
+    looks_rare = random.random(6000) < np.where(y, 0.5, 0.06)
+    X = random.normal(size=(6000, 3)) + 2 * looks_rare[:, None]
+    given = flip_labels(y, [[0.92, 0.08], [0.1, 0.9]])
+    top = find_label_issues(X, given, threshold=0)["row"][:200]
+    assert np.mean((given != y)[top]) > 0.4
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_flips_are_listed_though_the_features_are_weak(seed):
+    y = 1 * (rng(seed).random(2000) < 0.2)
+    X = rng(seed + 9).normal(size=(2000, 3)) + 0.7 * y[:, None]
+    assert min(recall_and_precision(X, flip_labels(y, 0.2), y)) > 0.4
+
+
 @pytest.mark.parametrize("data", [CANCER, WINE], ids=["cancer", "wine"])
 def test_labels_out_of_step_draw_a_warning_and_no_certainty(data):
     with pytest.warns(UserWarning, match="out of step") as caught:
