@@ -17,7 +17,7 @@ from splkit import ESPLClassifier
 from splkit.datasets import flip_labels
 from splkit.evaluation import macro_f1
 from splkit.members import kernel_ridge
-from splkit.self_paced import espl
+from splkit.self_paced import members
 
 HELD_BACK = ("bank_marketing", "credit_g", "hr_attrition", "stackoverflow", "wine_quality")
 """These had no part in choosing the members or their constants. Nor did the bundled tables."""
@@ -210,7 +210,7 @@ def ablation(options: argparse.Namespace) -> Iterable[Row]:
     """The same measures of ESPL, with one part taken away."""
 
     def without(weight: str) -> Any:
-        return mock.patch.object(espl, weight, np.full(2, 1e-9))
+        return mock.patch.object(members, weight, np.full(2, 1e-9))
 
     def even(additive: Any) -> np.ndarray:
         return np.ones(additive.centres.shape[1])

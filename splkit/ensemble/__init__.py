@@ -1,1 +1,1 @@
-"""From fitted members to probabilities: their weights, and calibration."""
+"""From members' scores to probabilities: weights, the label model, annotators and calibration."""

@@ -1,8 +1,9 @@
 """Fit the label model to held-out scores, and judge every given label by it.
 
-Many slips under a sure model, and none under an unsure one, can explain the labels about equally
-well. So both are fitted. The sure one ranks the labels and places the boundary better where labels
-are wrong, and the unsure one tempers its claims where classes only overlap.
+A *sure* model has steep probabilities and many slips. An *unsure* one has flat probabilities and
+no slips. They can explain the labels about equally well, so both are fitted. The sure one ranks the
+labels and places the boundary better where labels are wrong, and the unsure one tempers its claims
+where classes only overlap.
 """
 
 from collections.abc import Callable
@@ -13,7 +14,7 @@ import numpy as np
 from splkit._estimator.messages import warn
 from splkit._estimator.numerics import batches
 from splkit._typing import Indexes, Matrix, Reals, Vector
-from splkit.data.labels import Votes
+from splkit.data.labels import Votes, groups_per_class
 from splkit.ensemble.label_model import LabelModel, Prior, fit_label_model, sample_votes
 
 _UNSURE = Prior(slope=1.5, bias=1.5, rate=0, confusion=0, usual_rate=-5)
@@ -74,12 +75,12 @@ def audit(
     """
     n_classes = scores.shape[2]
     votes = Votes.pooled(places, codes, n_classes, weights)
-    is_testable = Votes.pooled(groups[votes.rows], votes.codes, n_classes).totals() > 1
+    is_testable = groups_per_class(groups[votes.rows], votes.codes, n_classes) > 1
     tested = _as_evidence(votes.take(is_testable[votes.codes]), groups)
     drawn, rates = sample_votes(tested)
-    sample, a_row = tested.take(drawn), np.empty(places.max() + 2, np.int64)
-    a_row[places[::-1]] = np.arange(len(places))[::-1]
-    held_out = np.asarray(scores[:, a_row[sample.rows]], np.float32)
+    sample, first_row = tested.take(drawn), np.empty(places.max() + 2, np.int64)
+    first_row[places[::-1]] = np.arange(len(places))[::-1]  # Of each observation.
+    held_out = np.asarray(scores[:, first_row[sample.rows]], np.float32)
     sure = fit_label_model(held_out, sample, usual[:, 0], Prior(), rates)
     unsure = fit_label_model(held_out, sample, usual[:, 1], _UNSURE, rates)
     least_loss = min(unsure.loss, _loss_if_linear(sure.logits(held_out), sample, rates))

@@ -13,7 +13,7 @@ from splkit._jit.threads import Team
 from splkit._typing import Matrix, Vector
 from splkit.members.base import Fit, Function, Member, Targets
 
-_ONE_BLOCK = 16
+_MOST_LABELS_IN_PARALLEL = 16
 _MOST_MEMBERS = 16  # In a file. Each may cost a copy of the rows.
 Weights: TypeAlias = Annotated[Vector, Shape("n_weights"), Within(-1e6, 1e6)]
 
@@ -28,10 +28,6 @@ class Ensemble:
 
     def __call__(self, X: Any, team: Team) -> Matrix:
         return weighted_sum(self.weights, self.outputs(X, team))
-
-    @property
-    def n_outputs(self) -> int:
-        return 1
 
     def outputs(self, X: Any, team: Team) -> Matrix:
         """Return the members' scores, in an array of shape (outputs, rows, classes)."""
@@ -55,5 +51,5 @@ def weighted_sum(weights: Vector, outputs: Iterable[Matrix]) -> Matrix:
 def fit_members(members: list[Member], targets: Targets, team: Team) -> list[Fit]:
     """Fit every member, side by side while the labels are few."""
     # With more labels each member can use the team itself, and would stall another's BLAS calls.
-    at_once = None if len(targets.rows) <= _ONE_BLOCK else 1
+    at_once = None if len(targets.rows) <= _MOST_LABELS_IN_PARALLEL else 1
     return team.map(lambda member: member.fit(targets, team), members, at_once)

@@ -40,7 +40,7 @@ from splkit.members.streaming import blocks, mapped, take, weighted_gram
 _PENALTY, _PENALTY_POWER = 2.0, 0.55
 _JITTER, _INTERCEPT_PENALTY = 1e-5, 0.01
 _DAMPING = 1e-10  # Of the system's trace. It keeps float32's rounding out of the coefficients.
-_FARTHEST, _DEAREST = 1e3, 1e12  # In the kernel's widths, and as a cost. Both must fit in float32.
+_FARTHEST, _MAX_COST = 1e3, 1e12  # In the kernel's widths, and as a cost. Both must fit in float32.
 # A stage takes as many steps as fit in this many multiplications, but at least a power of C.
 _WORK, _STEPS_POWER, _MOST_STEPS, _MOST_FIRST_STEPS = 8e7, 0.25, 5, 20
 
@@ -48,19 +48,26 @@ _WORK, _STEPS_POWER, _MOST_STEPS, _MOST_FIRST_STEPS = 8e7, 0.25, 5, 20
 class Design:
     """The training rows' kernels on some centres, which serve every ``C``.
 
-    ``tilts`` is about how much more than its vote's weight a row of each class will weigh.
+    ``class_weights`` estimates the factor by which the pace will reweight each class.
     """
 
     def __init__(
-        self, X: Features, votes: Votes, tilts: Vector, centres: Features, gamma: float, team: Team
+        self,
+        X: Features,
+        votes: Votes,
+        class_weights: Vector,
+        centres: Features,
+        gamma: float,
+        team: Team,
     ) -> None:
-        self.centres, self.gamma, self.tilts, self.team = centres, gamma, tilts, team
+        self.centres, self.gamma, self.team = centres, gamma, team
+        self.class_weights = class_weights
         origin = None if isinstance(centres, Csr) else middle(centres, np.arange(len(centres)))
         scaler = Scaler(origin, np.full(X.shape[1], gamma**-0.5), bound=_FARTHEST)
         columns = KernelColumns(Kernel(RBF), scaler(centres), team)
         self.mean = columns.mean
         self.values = mapped(lambda rows: columns(scaler(rows), team), X, len(centres))
-        weights = np.bincount(votes.rows, votes.weights * tilts[votes.codes], len(X))
+        weights = np.bincount(votes.rows, votes.weights * class_weights[votes.codes], len(X))
         self.unit = float(weights.mean())
         self.gram = weighted_gram(self.values, weights / self.unit, np.float64)
         self.norm = np.diag(np.append(np.full(len(centres), _JITTER), _INTERCEPT_PENALTY))
@@ -73,16 +80,16 @@ class ReducedSvm:
     releases_gil: ClassVar[bool] = False  # BLAS has threads of its own.
 
     def __init__(self, design: Design, C: float) -> None:
-        self.design, self.C, n_classes = design, C, len(design.tilts)
-        self.cost = min(C * design.unit / math.sqrt(2 * n_classes), _DEAREST)
-        hardness = min(max(C * design.unit, 1), _DEAREST)
-        self.penalty = _PENALTY * hardness**-_PENALTY_POWER
+        self.design, self.C, n_classes = design, C, len(design.class_weights)
+        self.cost = min(C * design.unit / math.sqrt(2 * n_classes), _MAX_COST)
+        effective_C = min(max(C * design.unit, 1), _MAX_COST)
+        self.penalty = _PENALTY * effective_C**-_PENALTY_POWER
         system = self.penalty * self.cost * design.gram + design.norm
         system[np.diag_indices(len(system))] += _DAMPING * system.trace()
         self.factor = Cholesky(system, design.team)
         work = math.prod(design.values.shape) * (n_classes + 8)  # Reading costs as 8 classes do.
-        self.n_steps = min(max(int(_WORK / work), round(hardness**_STEPS_POWER)), _MOST_STEPS)
-        self.n_first_steps = min(2 * max(self.n_steps, round(hardness**0.5)), _MOST_FIRST_STEPS)
+        self.n_steps = min(max(int(_WORK / work), round(effective_C**_STEPS_POWER)), _MOST_STEPS)
+        self.n_first_steps = min(2 * max(self.n_steps, round(effective_C**0.5)), _MOST_FIRST_STEPS)
 
     def start(self, votes: Votes) -> "ReducedRun":
         return ReducedRun(self, votes)
@@ -105,7 +112,8 @@ class ReducedRun:
         self._learner, self._codes, design = learner, votes.codes, learner.design
         self._values = take(design.values, votes.rows)
         self._blocks = blocks(self._values)
-        self._penalties = learner.penalty * self._costs(votes.weights * design.tilts[votes.codes])
+        expected = votes.weights * design.class_weights[votes.codes]
+        self._penalties = learner.penalty * self._costs(expected)
         shapes = [(votes.n_classes, len(votes.codes[rows])) for rows in self._blocks]
         self._scores = [np.zeros(shape, np.float32) for shape in shapes]
         self._duals = [np.zeros(shape, np.float32) for shape in shapes]
@@ -135,8 +143,8 @@ class ReducedRun:
     def _step(self, costs: Reals, are_scores_stale: bool) -> None:
         """Update the duals and then the coefficients, in one pass over the kernel's values."""
         design, factor = self._learner.design, self._learner.factor
-        pull, rounded = -self._coefficients @ design.norm, self._coefficients.astype(np.float32)
-        halvings = 8 + 2 * len(pull).bit_length()
+        descent, rounded = -self._coefficients @ design.norm, self._coefficients.astype(np.float32)
+        halvings = 8 + 2 * len(descent).bit_length()
         for rows, scores, duals in zip(self._blocks, self._scores, self._duals, strict=True):
             values, forces = self._values[rows], np.empty_like(duals)
             if are_scores_stale:
@@ -144,9 +152,9 @@ class ReducedRun:
             votes = self._codes[rows], costs[rows], self._penalties[rows]
             scratch = np.empty((3, len(values)), np.float32)
             step_duals(scores, *votes, halvings, duals, forces, scratch)
-            pull[:, :-1] += forces @ values
-            pull[:, -1] += forces.sum(axis=1)
-        self._coefficients = self._coefficients + factor.backward(factor.forward(pull.T)).T
+            descent[:, :-1] += forces @ values
+            descent[:, -1] += forces.sum(axis=1)
+        self._coefficients = self._coefficients + factor.backward(factor.forward(descent.T)).T
 
 
 def _score(coefficients: Reals, values: Reals, scores: Reals) -> None:

@@ -9,29 +9,25 @@ from splkit._estimator import parameters
 from splkit._estimator.base import only_if, require_classifier
 from splkit._estimator.inputs import take_rows
 from splkit._estimator.numerics import softmax
-from splkit._estimator.progress import Progress
 from splkit._estimator.sparse import Features
 from splkit._estimator.stored import IF_SET, SHARE, Given, RowLabels, Shape, Within, require, stored
 from splkit._jit.threads import Team
-from splkit._typing import Indexes, Labels, Mask, Matrix, Vector
+from splkit._typing import Indexes, Labels, Matrix, Vector
 from splkit.ensemble.audit import Audit, audit
 from splkit.ensemble.calibration import Calibration
 from splkit.ensemble.support import Support
-from splkit.ensemble.weights import Ensemble, Weights, stacked, weighted_sum
-from splkit.members.base import Fit, LazyScores
+from splkit.ensemble.weights import Ensemble, Weights, weighted_sum
+from splkit.members.base import LazyScores
 from splkit.members.estimator import by_class
 from splkit.members.kernel_ridge import (
-    ADDITIVE,
-    INTERACTING,
     KernelSums,
-    RelevantRidge,
-    learn_relevance,
 )
 from splkit.members.outside import OutsideScores
 from splkit.members.reduced_svm import ReducedStages
 from splkit.members.stages import Stages
 from splkit.self_paced.base import SelfPaced, Training
 from splkit.self_paced.member import PacedMember
+from splkit.self_paced.members import fit_ridges, joined, prior_weights
 from splkit.self_paced.pace import Pace
 from splkit.self_paced.stacking import STACK_METHODS, Stack, fit_stacks
 from splkit.svm import SVC
@@ -40,10 +36,6 @@ from splkit.svm import SVC
 # balance only the threshold moves.
 _HEAVIEST_BALANCE = 0.5
 _TILT_CURVE = 0.6  # F-measure is best at a tilt of about two thirds, which a balance of 0.5 gives.
-# The log-odds that a unit of a member's score is worth before the labels are seen: first under the
-# audit's model with slips, and then under its model without.
-_ADDITIVE_WEIGHT = _LAPLACE_WEIGHT = np.array([2.75, 1.3])
-_STAGES_WEIGHT = np.array([5.5, 1.3])
 
 
 @stored("earlier stack")
@@ -241,7 +233,22 @@ class ESPLClassifier(SelfPaced):
         -------
         self
         """
-        return self._fit(X, y, sample_weight, groups)
+        with self._fitting() as team:
+            training, held_out, found = self._judge(X, y, sample_weight, groups, team)
+            self._keep_weights(found)
+            # Only the learner knows which columns of raw rows it reads, so which rows are far.
+            self._support = None if training.raw is not None else self._cover(training, team)
+            self._stacks = None
+            if self.final_estimator is not None:
+                self._stacks = fit_stacks(
+                    self.final_estimator,
+                    self.stack_method,
+                    held_out[:, :],
+                    len(self.stages_),
+                    training.votes,
+                    self.classes_[self._weighted_classes],
+                )
+        return self
 
     def predict(self, X: Any) -> Labels:
         """Return the class of each row of ``X``."""
@@ -286,51 +293,37 @@ class ESPLClassifier(SelfPaced):
 
     # Fitting
 
-    def _fit(
+    def _judge(
         self,
         X: Any,
         y: Any,
         sample_weight: Any,
         groups: Any,
+        team: Team,
         outside: OutsideScores | None = None,
-        only_judges: bool = False,
-    ) -> "ESPLClassifier":
-        """Fit. ``only_judges`` skips what only prediction needs, and lets ``outside`` scores count.
-
-        The model then has just the verdicts on the labelled rows.
-        """
+        will_predict: bool = True,
+    ) -> tuple[Training, LazyScores, Audit]:
+        """Fit the members and judge the labels, which is all that ``find_label_issues`` needs."""
         balance = parameters.number("balance", self.balance, 0, 1)
         pace = self._schedule(min(balance, _HEAVIEST_BALANCE))
-        method = parameters.choice("stack_method", self.stack_method, STACK_METHODS)
+        parameters.choice("stack_method", self.stack_method, STACK_METHODS)
         if self.n_folds is not None:
             parameters.integer("n_folds", self.n_folds, 2)
         if self.final_estimator is not None:
             require_classifier("final_estimator", self.final_estimator)
 
-        with self._fitting() as team:
-            training = self._prepare(X, y, sample_weight, groups, team)
-            places = training.observations.places
-            # Only a whole model can judge a label that has no weight.
-            is_whole = not (only_judges and self.n_folds) or (training.codes[places < 0] >= 0).any()
-            held_out = self._fit_members(training, pace, bool(is_whole), team)
-            self._report("stacking the stages", 0.93)
-            found = self._audit(X, training, held_out, outside, bool(is_whole), team)
-            self._keep_verdicts(found)
-            if only_judges:
-                return self
-            self._keep_weights(found, balance)
-            # Only the learner knows which columns of raw rows it reads, so which rows are far.
-            self._support = None if training.raw is not None else self._cover(training, team)
-            self._stacks = None
-            if self.final_estimator is not None:
-                classes, votes = self.classes_[self._weighted_classes], training.votes
-                self._stacks = fit_stacks(
-                    self.final_estimator, method, held_out[:, :], len(self.stages_), votes, classes
-                )
-        return self
+        training = self._prepare(X, y, sample_weight, groups, team)
+        # A label with no weight is in no fold, so only a fit to all the rows can judge it.
+        has_weightless = bool((training.codes[training.observations.places < 0] >= 0).any())
+        fits_all = will_predict or not self.n_folds or has_weightless
+        held_out = self._fit_members(training, pace, fits_all, team)
+        self._report("stacking the stages", 0.93)
+        found = self._audit(X, training, held_out, outside, fits_all, team)
+        self._keep_verdicts(found)
+        return training, held_out, found
 
     def _fit_members(
-        self, training: Training, pace: Pace, is_whole: bool, team: Team
+        self, training: Training, pace: Pace, fits_all: bool, team: Team
     ) -> LazyScores:
         """Return the held-out scores of the ridge models, if any, and then of the stages."""
         targets, random, report = training.targets, training.random, self._report.part(0.08, 0.93)
@@ -338,12 +331,12 @@ class ESPLClassifier(SelfPaced):
         folds = targets.folds(self.n_folds, random) if self.n_folds else []
         halves, ridges = targets.folds(2, random), []
         if self.estimator is None:
-            ridges = _fit_ridges(training, halves, pace, report.part(0, 0.35), team)
+            ridges = fit_ridges(training, halves, pace, report.part(0, 0.35), team)
             report = report.part(0.35, 1)
         learner = self._learner(training, pace, report.part(0, 0.2), team)
         paced, report = PacedMember(learner, pace, folds), report.part(0.2 if ridges else 0, 1)
-        held_out = _joined(ridges, paced.held_out(training.votes, is_whole, report, team))
-        if is_whole:
+        held_out = joined(ridges, paced.held_out(training.votes, fits_all, report, team))
+        if fits_all:
             self._record(paced, training)
             functions = [*(fit.function for fit in ridges), paced.function]
             self._ensemble = Ensemble(functions, np.ones(held_out.shape[0]))
@@ -355,17 +348,16 @@ class ESPLClassifier(SelfPaced):
         training: Training,
         held_out: LazyScores,
         outside: OutsideScores | None,
-        is_whole: bool,
+        fits_all: bool,
         team: Team,
     ) -> Audit:
-        places, n_stages = training.observations.places, self.n_stages + 1
-        usual = [_ADDITIVE_WEIGHT, _LAPLACE_WEIGHT] if self.estimator is None else []
-        usual += [_STAGES_WEIGHT / n_stages] * n_stages
-        usual += [] if outside is None else list(outside.usual)
+        places = training.observations.places
+        usual = prior_weights(self.estimator is None, self.n_stages + 1)
+        usual = usual if outside is None else np.vstack([usual, outside.usual])
 
         def scores_of(rows: Indexes) -> Matrix:
             scores = held_out[:, np.maximum(places[rows], 0)]
-            if is_whole and (unseen := places[rows] < 0).any():  # Any fit is fair to these.
+            if fits_all and (unseen := places[rows] < 0).any():  # Any fit is fair to these.
                 scores[:, unseen] = self._outputs(take_rows(X, rows[unseen]))
             if outside is None:
                 return scores
@@ -376,16 +368,16 @@ class ESPLClassifier(SelfPaced):
 
         scores = LazyScores(scores_of, (len(usual), len(places), held_out.shape[2]))
         labels = training.codes, training.weights
-        return audit(scores, np.array(usual), *labels, places, training.targets.groups, lies_among)
+        return audit(scores, usual, *labels, places, training.targets.groups, lies_among)
 
     def _cover(self, training: Training, team: Team, observations: Any = slice(None)) -> Support:
         rows = training.features[training.observations.rows[observations]]
         return Support.fit(rows, self._transformer.indicators, team)
 
-    def _keep_weights(self, found: Audit, balance: float) -> None:
+    def _keep_weights(self, found: Audit) -> None:
         """Keep the weights that the label model gave the members."""
         weights, n_stages = found.weights[: len(self._ensemble.weights)], len(self.stages_)
-        offsets = found.bias - balance**_TILT_CURVE * np.log(found.shares)
+        offsets = found.bias - float(self.balance) ** _TILT_CURVE * np.log(found.shares)
         self._ensemble = Ensemble(self._ensemble.functions, weights)
         self._calibration, self._shares = Calibration(found.slope, offsets), found.shares
         ridges, stages = weights[:-n_stages], weights[-n_stages:]
@@ -435,10 +427,10 @@ class ESPLClassifier(SelfPaced):
         return self.final_estimator is None or hasattr(self.final_estimator, method)
 
     def _outputs(self, X: Any) -> Matrix:
-        outputs = self._ensemble.outputs
-        return self._in_parts(X, lambda rows, _, team: outputs(rows, team).swapaxes(0, 1)).swapaxes(
-            0, 1
-        )
+        def by_row(rows: Any, _: Features, team: Team) -> Matrix:
+            return self._ensemble.outputs(rows, team).swapaxes(0, 1)
+
+        return self._in_parts(X, by_row).swapaxes(0, 1)
 
     def _stacked(self, method: str, X: Any) -> Any:
         return cast(list[Stack], self._stacks)[-1].call(method, self._outputs(X))
@@ -455,27 +447,3 @@ class ESPLClassifier(SelfPaced):
         if self._support is None or self._shares is None:
             return logits
         return self._support.faded(logits, self._shares, features, team)
-
-
-def _fit_ridges(
-    training: Training, halves: list[Mask], pace: Pace, report: Progress, team: Team
-) -> list[Fit]:
-    """Fit the additive model, and the Laplace kernel with the classes balanced."""
-    X, targets, votes = training.X, training.targets, training.votes
-    report("weighing the columns", 0)
-    relevances = [learn_relevance(X, targets, half, team) for half in halves]
-    report("fitting the additive model", 0.05)
-    additive = RelevantRidge(X, ADDITIVE, relevances).fit(targets, team)
-    report("fitting the Laplace kernel", 0.4)
-    weights = np.bincount(votes.rows, pace.balanced(votes, votes.weights)).astype(np.float64)
-    balanced = targets._replace(weights=weights)
-    return [additive, RelevantRidge(X, INTERACTING, relevances).fit(balanced, team)]
-
-
-def _joined(ridges: list[Fit], stages: LazyScores) -> LazyScores:
-    """Stack the held-out scores of the ridge models and of the stages."""
-    n_stages, n_rows, n_classes = stages.shape
-    return LazyScores(
-        lambda rows: stacked([*(each.held_out[rows] for each in ridges), stages[:, rows]]),
-        (len(ridges) + n_stages, n_rows, n_classes),
-    )

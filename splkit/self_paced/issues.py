@@ -92,7 +92,8 @@ def find_label_issues(
     outside = None if pred_probs is None else outside_scores(pred_probs, classes, codes)
 
     if X is not None:
-        model._fit(X, labels, sample_weight, groups, outside, only_judges=True)
+        with model._fitting() as team:
+            model._judge(X, labels, sample_weight, groups, team, outside, will_predict=False)
         proba, suggested = model.mislabel_proba_, model.suggested_labels_
     elif outside is None or classifier is not None:
         raise ValueError("X is None, so pass pred_probs to judge the labels by, and no classifier.")

@@ -204,20 +204,22 @@ class AdaptiveMixtureWeighting(Regularizer):
         return replace(self, beta=math.tan((1 - n_selected / (2 * n_rows + 1)) * math.pi / 2))
 
 
+BUILT_IN: dict[str, type[Regularizer]] = {
+    "hard": HardWeighting,
+    "linear": LinearWeighting,
+    "logarithmic": LogarithmicWeighting,
+    "mixture": MixtureWeighting,
+    "adaptive": AdaptiveMixtureWeighting,
+}
+
+
 def resolve(regularizer: Any) -> Any:
     """Return the regulariser of a name, or the user's own object if it can give weights."""
-    named = {
-        "hard": HardWeighting,
-        "linear": LinearWeighting,
-        "logarithmic": LogarithmicWeighting,
-        "mixture": MixtureWeighting,
-        "adaptive": AdaptiveMixtureWeighting,
-    }
     if isinstance(regularizer, str):
-        return named[parameters.choice("regularizer", regularizer, named)]()
+        return BUILT_IN[parameters.choice("regularizer", regularizer, BUILT_IN)]()
     if isinstance(regularizer, type) or not callable(getattr(regularizer, "weights", None)):
         raise TypeError(
-            f"regularizer must be one of {list(named)}, or an object with a method "
+            f"regularizer must be one of {list(BUILT_IN)}, or an object with a method "
             f"weights(losses, age); got {brief(regularizer)}."
         )
     return regularizer

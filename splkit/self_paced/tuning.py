@@ -26,9 +26,9 @@ Point = tuple[int, int]
 _FIRST_GAMMA, _FIRST_C = 0.5, 1.0  # gamma is in units of its "scale" value.
 _STEP = 3.0
 _FARTHEST = 6
-_LEAPS = [(2, 0), (4, 0)]
+_LEAPS = [(2, 0), (4, 0)]  # Much narrower kernels, for a model that has learnt nothing.
 _CLUELESS = 0.85  # Of the error rate of always guessing the commonest class.
-_DOUBT = 35.0
+_NEEDED_GAIN = 35.0  # In rows, and times the square of the error rate.
 _FOLDS, _ENOUGH_HELD_OUT = 3, 1400
 _SAMPLED_SHARE, _FEWEST_SAMPLED, _MOST_SAMPLED = 0.25, 2250, 20_000
 _TRIAL_CENTRES, _MOST_CENTRES, _CENTRES_PER_ROOT = 200, 1600, 16
@@ -51,7 +51,8 @@ def tuned_svm(
     """
     usual_gamma = _FIRST_GAMMA * scale_gamma(X, targets.rows, targets.weights)
     weights, order = pace.balanced(votes, votes.weights), _centres_in_order(targets)
-    tilts, unit = votes.totals(weights) / votes.totals(votes.weights), float(votes.weights.mean())
+    class_weights = votes.totals(weights) / votes.totals(votes.weights)
+    unit = float(votes.weights.mean())
     n_sampled = int(np.clip(_SAMPLED_SHARE * len(X), _FEWEST_SAMPLED, _MOST_SAMPLED))
     sample = votes._replace(weights=weights).take(is_sampled := votes.rows < n_sampled)
     unbalanced, unpaced = votes.take(is_sampled), replace(pace, n_stages=0)
@@ -66,12 +67,13 @@ def tuned_svm(
         centres = X[
             order[: min(max(enough_centres(_TRIAL_CENTRES, X), votes.n_classes), _MOST_CENTRES)]
         ]
-        return Design(X[:n_sampled], unbalanced, tilts, centres, gamma, team)
+        return Design(X[:n_sampled], unbalanced, class_weights, centres, gamma, team)
 
     @functools.cache
     def margins_at(point: Point) -> Vector:
-        width, cost = settings(point)
-        report(f"trying {(learner := ReducedSvm(design(width), cost))}", 0)
+        trial_gamma, trial_C = settings(point)
+        learner = ReducedSvm(design(trial_gamma), trial_C)
+        report(f"trying {learner}", 0)
         scorers = [run_without(learner, unpaced, unbalanced, x, team, Progress()) for x in folds]
         pairs = zip(scorers, parts, strict=True)
         return np.concatenate([margins(scorer(part.rows)[0], part.codes) for scorer, part in pairs])
@@ -84,7 +86,7 @@ def tuned_svm(
     gamma, C = settings(best)
     count = _count_centres(X, votes.n_classes, C * unit * gamma / usual_gamma)
     report(f"computing the kernel on {count:,} centres", 0.3)
-    return ReducedSvm(Design(X, votes, tilts, X[order[:count]], gamma, team), C)
+    return ReducedSvm(Design(X, votes, class_weights, X[order[:count]], gamma, team), C)
 
 
 def _enough_folds(folds: list[Mask], sample: Votes) -> list[Mask]:
@@ -129,13 +131,13 @@ def _climb(
         return float(np.average(known[point] < 0, weights=weights))
 
     def better(moves: list[Point]) -> Point | None:
-        ahead = [(here[0] + narrower, here[1] + dearer) for narrower, dearer in moves]
+        ahead = [(here[0] + in_gamma, here[1] + in_C) for in_gamma, in_C in moves]
         ahead = [point for point in ahead if max(point) <= _FARTHEST]
         known.update({point: margins_at(point) for point in (here, *ahead)})
         gains = {point: _least_gain(known[here], known[point], weights) for point in ahead}
-        doubt = _DOUBT * min(map(error, known)) ** 2
+        needed = _NEEDED_GAIN * min(map(error, known)) ** 2
         return max(
-            (point for point in ahead if gains[point] > doubt), key=gains.__getitem__, default=None
+            (point for point in ahead if gains[point] > needed), key=gains.__getitem__, default=None
         )
 
     while True:

@@ -404,3 +404,9 @@ def test_a_row_of_placeholders_does_not_flatten_the_columns(kind):
 
     assert score(kind()) > 0.95
     assert score(SPLClassifier(scaling="standard")) < 0.8
+
+
+def test_tuning_finds_structure_too_fine_for_the_first_kernel():
+    X = np.random.default_rng(0).uniform(-1, 1, (3000, 2))
+    rings = (8 * np.hypot(*X.T)).astype(int) % 2
+    assert SPLClassifier().fit(X[:2000], rings[:2000]).score(X[2000:], rings[2000:]) > 0.85
