@@ -108,7 +108,7 @@ class Expansion:
             else:
                 basis.add_sums(rows, index, weights, outputs[part], team)
             if errors is not None:
-                errors[part] = fragility * rbf_roughness(self._steepest.gamma, rows)
+                errors[part] = fragility * self._roughness(rows)
         if self.kernel.kind == POLY and not np.isfinite(outputs).all():
             raise ValueError("The polynomial kernel overflows: some rows of X are far too large.")
         return outputs, errors
@@ -130,11 +130,14 @@ class Expansion:
         rows = encoding.rows(self.centres, np.float32)
         if not fits_single(gamma, rows, index) or np.abs(self.coefficients).max() > _LARGEST_SINGLE:
             return None
-        terms = np.abs(self.coefficients) * rbf_roughness(gamma, rows)
+        terms = np.abs(self.coefficients) * self._roughness(rows)
         groups = self.groups or Groups(np.array([len(index)]), np.arange(len(terms))[None])
         targets = np.repeat(groups.targets, groups.sizes, axis=0).T
         fragility = np.bincount(targets.ravel(), terms.ravel()).max()
         return self._pack(encoding, rows, index)._replace(fragility=float(fragility))
+
+    def _roughness(self, rows: Rows) -> Vector:
+        return rbf_roughness(self._steepest.gamma, rows, worst_case=True)
 
     @property
     def _steepest(self) -> Kernel:

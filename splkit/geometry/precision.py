@@ -31,12 +31,13 @@ def rounding(rows: Rows) -> tuple[float, float]:
     return unit, unit * math.sqrt(len(rows.values) / len(rows.norms) + 1)
 
 
-def rbf_roughness(gamma: float, rows: Rows) -> Vector:
+def rbf_roughness(gamma: float, rows: Rows, worst_case: bool = False) -> Vector:
     """Return ``r`` such that rounding moves ``k(x, z)`` by less than about ``r(x) r(z)``.
 
     The exponent's error grows with the rows' squared lengths. Those are alike wherever the
-    kernel is large enough to matter. A sum's roundings are taken to be independent; many equal
-    cells round alike, which can add a factor of up to the square root of their number.
+    kernel is large enough to matter. A sum's roundings are taken to be independent, which suits a
+    result that is checked afterwards. Equal cells round alike, and ``worst_case`` allows for that.
     """
-    operation, summation = rounding(rows)
+    operation, usual = rounding(rows)
+    summation = operation * (np.diff(rows.offsets) / 2 + 1) if worst_case else usual
     return np.sqrt(4 * operation + summation * gamma * rows.norms.astype(np.float64))

@@ -133,3 +133,13 @@ def test_an_estimate_is_within_its_bound(spread):
     expansion = Expansion(Kernel(RBF, 0.2), X, 10 * random.normal(size=(2, 1000)), np.ones(2))
     estimate, errors = expansion.estimate(X, Team())
     assert (np.abs(estimate - expansion(X, Team())) <= errors[:, None]).all()
+
+
+@pytest.mark.parametrize("width", [100, 2000])
+def test_an_estimate_is_within_its_bound_where_equal_cells_round_alike(width):
+    random, centres = np.random.default_rng(0), np.zeros((64, width))
+    centres[:24] = random.uniform(1, 1.02, (24, 1))
+    X = np.ones(width) * random.uniform(1, 1.02, (2000, 1))
+    expansion = Expansion(Kernel(RBF, 10 / width), centres, np.eye(64)[:24], np.zeros(24))
+    estimate, errors = expansion.estimate(X, Team())
+    assert (np.abs(estimate - expansion(X, Team())) <= errors[:, None]).all()
