@@ -60,7 +60,7 @@ def _fitted():
     yield "mkdpd-graph", MKDPDClassifier(n_neighbors=3).fit(X, few, y[:, None] == y), new
 
     # Each of these takes a path through a migration that none above does.
-    wide = sparse.hstack([rows * [1e3, 1], sparse.eye(18, 520)], format="csr")
+    wide = sparse.hstack([rows * [1e3, 1], sparse.eye(18, 800)], format="csr")
     pixels, weights = blobs(18, 31, 3)[0], {"sample_weight": 1.0 * (y != 1)}
     stacked = ESPLClassifier(inner, n_stages=1, final_estimator=LapRLSClassifier(n_neighbors=3))
     yield "svc-weightless", SVC(probability=True).fit(sparse.csr_array(X), y, **weights), new

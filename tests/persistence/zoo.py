@@ -29,7 +29,7 @@ TABLE = pd.DataFrame(
 )
 MIXED_UNITS = X * [1, 100, 0.01, 1]
 NARROW = sparse.csr_matrix(np.where(X > 0, X, 0).astype(np.float32))
-WIDE = sparse.hstack([NARROW, sparse.eye(len(X), 600)], format="csr")
+WIDE = sparse.hstack([NARROW, sparse.eye(len(X), 800)], format="csr")
 PIXELS = blobs(48, 40, 3)[0]
 GRAPH = np.exp(-((X[:, None] - X) ** 2).sum(axis=2)) * (y[:, None] != 2 - y)
 NO_CLASS_1 = {"sample_weight": (y != 1) * 1.5}
@@ -59,6 +59,7 @@ CASES = {
         np.where(np.arange(48) % 8, NAMES, "?"),
     ),
     "espl-wide": (ESPLClassifier(n_stages=2), WIDE, y),
+    "spl-half-scaled": (SPLClassifier(n_stages=1), WIDE[:, :600], y),
     "espl-weightless-class": (ESPLClassifier(n_stages=2), X, y, NO_CLASS_1),
     "espl-paper": (ESPLClassifier.paper(n_stages=2), X, NAMES),
     "espl-linear": (ESPLClassifier(SVC(kernel="linear"), AdaptiveMixtureWeighting(3)), PIXELS, y),

@@ -368,9 +368,10 @@ def test_the_chosen_settings_repeat_the_fit():
 
 
 @both
-def test_mixed_units_are_scaled_in_wide_sparse_data_too(kind):
+@pytest.mark.parametrize("width", [600, 1000])
+def test_mixed_units_are_scaled_in_wide_sparse_data_too(kind, width):
     X, y = load_wine(return_X_y=True)
-    towns = np.eye(600)[np.random.default_rng(0).integers(600, size=len(y))]
+    towns = np.eye(width)[np.random.default_rng(0).integers(width, size=len(y))]
     wide = sp.csr_matrix(np.hstack([X, towns]))
     model = kind().fit(wide[::2], y[::2])
     assert model.score(wide[1::2], y[1::2]) > 0.93
