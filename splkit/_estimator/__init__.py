@@ -1,1 +1,1 @@
-"""What every estimator shares: the base class, and the checks at the public door."""
+"""What every estimator shares: the base class, and the validation of input."""

@@ -19,7 +19,7 @@ from splkit._estimator.progress import Progress
 from splkit._estimator.sparse import MOST_COLUMNS, Features
 from splkit._estimator.stored import IF_SET, Shape, Via, Within, require
 from splkit._jit.threads import Team
-from splkit._typing import Labels
+from splkit._typing import Labels, Mask
 from splkit.exceptions import NotFittedError
 
 Self = TypeVar("Self", bound="Classifier")
@@ -74,7 +74,7 @@ class Classifier:
         X : array, data frame or sparse matrix of shape (n_rows, n_features)
             The rows to predict.
         y : array of shape (n_rows,)
-            Their true classes.
+            Their true classes. A learner that accepts unlabelled rows leaves those out.
         sample_weight : array of shape (n_rows,) or None, default None
             Each row's weight in the mean. None weighs them equally.
 
@@ -84,10 +84,13 @@ class Classifier:
             The weighted share of the rows that are predicted right.
         """
         predicted = self.predict(X)
-        require_comparable(labels := as_labels(y, len(predicted)), predicted)
-        return float(
-            np.average(predicted == labels, weights=as_weights(sample_weight, len(labels)))
-        )
+        labels = as_labels(y, len(predicted))
+        rows = self._scored_rows(labels)
+        require_comparable(labels[rows], predicted)
+        is_right = predicted[rows] == labels[rows]
+        # The second check refuses weights that are all on the rows that are left out.
+        weights = as_weights(as_weights(sample_weight, len(labels))[rows], len(is_right))
+        return float(np.average(is_right, weights=weights))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the estimator's parameters.
@@ -238,6 +241,9 @@ class Classifier:
     def _check_loaded(self) -> None:
         """Check what the annotations cannot say, and rebuild whatever a file leaves out."""
         parameters.jobs(self.n_jobs)
+
+    def _scored_rows(self, labels: Labels) -> Mask | slice:
+        return slice(None)
 
     def _team(self) -> contextlib.AbstractContextManager[Team]:
         return public_call(self.n_jobs)

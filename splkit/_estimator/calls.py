@@ -1,4 +1,4 @@
-"""What one public call runs under."""
+"""The threads, NumPy error mode and progress line that last for one public call."""
 
 import contextlib
 from collections.abc import Iterator
@@ -13,6 +13,6 @@ from splkit._jit.threads import Team
 
 @contextlib.contextmanager
 def public_call(n_jobs: Any) -> Iterator[Team]:
-    """Lend a team. Kernels underflow by design, so the caller's error mode may not forbid it."""
+    """Yield the call's threads. Kernels underflow by design, so NumPy is told to allow that."""
     with Team(parameters.jobs(n_jobs)) as team, np.errstate(under="ignore"), one_line():
         yield team

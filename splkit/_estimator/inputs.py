@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from splkit._estimator.messages import brief
-from splkit._estimator.sparse import Csr, Features, densified, is_scipy_sparse
+from splkit._estimator.sparse import MOST_COLUMNS, Csr, Features, densified, is_scipy_sparse
 from splkit._typing import Indexes, Labels, Matrix, Vector
 
 LARGEST = 1e150  # Squared distances must not overflow.
 HEAVIEST = 1e50  # Weights are summed, divided by one another and multiplied by C.
 NARROW = 512  # Up to this many columns, sparse input is cheap to hold densely.
-_WIDEST = 2**31 - 1  # Compiled code numbers the columns in 32 bits.
 _NOT_NUMBERS = (str, bytes, np.datetime64, np.timedelta64)  # Though NumPy would convert them.
 _TIMES = "holds dates or durations. Convert them to numbers first."
 
@@ -34,20 +33,15 @@ def as_sparse(X: Any, name: str = "X") -> Features:
     """Return a copy of a SciPy matrix: a ``Csr`` if it is wide, and otherwise an array."""
     require_shape(X.shape, name)
     _refuse_complex(X, name)
-    if X.shape[1] > _WIDEST:
-        raise ValueError(f"{name} has {X.shape[1]:,} columns, but the most is {_WIDEST:,}.")
+    if X.shape[1] > MOST_COLUMNS:
+        raise ValueError(f"{name} has {X.shape[1]:,} columns, but the most is {MOST_COLUMNS:,}.")
     features = Csr.from_scipy(X)
     return densified(features) if features.width <= NARROW else features
 
 
 def as_matrix(X: Any, name: str = "X") -> Matrix:
     """Like ``as_features``, for code that needs an array."""
-    return require_dense(as_features(X, name), name)
-
-
-def require_dense(features: Features, name: str = "X") -> Matrix:
-    """Refuse features that are sparse and wide."""
-    if isinstance(features, Csr):
+    if isinstance(features := as_features(X, name), Csr):
         raise TypeError(
             f"{name} is sparse with {features.width} columns, and sparse input is only supported "
             f"here up to {NARROW}. Reduce it first (TruncatedSVD, say), or pass {name}.toarray()."
@@ -210,13 +204,9 @@ def _check_finite(features: Features, given: Any, name: str) -> None:
     else:
         row, column = divmod(first, features.shape[1])
     value = values[first]
-    fault = (
-        "NaN"
-        if np.isnan(value)
-        else "infinity"
-        if np.isinf(value)
-        else f"{value:g}, too large to square,"
-    )
+    fault = "NaN" if np.isnan(value) else "infinity"
+    if np.isfinite(value):
+        fault = f"{value:g}, too large to square,"
     raise ValueError(f"{name} contains {fault} at row {row}, {name_column(given, column)}.")
 
 

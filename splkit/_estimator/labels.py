@@ -16,7 +16,7 @@ from splkit.exceptions import DataConversionWarning
 UNLABELLED = -1
 
 _FEW_ROWS = 20  # Up to here, scikit-learn finds no number of classes suspicious.
-_SEQUENCES = "y should be a 1d array, but some of its labels are sequences."
+_SEQUENCES = "{} should be a 1d array, but some of its labels are sequences."
 
 
 def as_labels(y: Any, n_rows: int | None = None, name: str = "y") -> Labels:
@@ -25,17 +25,17 @@ def as_labels(y: Any, n_rows: int | None = None, name: str = "y") -> Labels:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     if is_scipy_sparse(y):
         raise TypeError(f"{name} is sparse. Pass a 1-D array with one label per row.")
-    labels = _unconverted(y)
+    labels = _unconverted(y, name)
     if labels.ndim == 2 and labels.shape[1] == 1:
-        message = "A column-vector y was passed when a 1d array was expected. Pass y.ravel()."
-        warn(DataConversionWarning(message))
+        message = f"A column-vector {name} was passed when a 1d array was expected."
+        warn(DataConversionWarning(f"{message} Pass {name}.ravel()."))
         labels = labels[:, 0]
     if labels.ndim != 1 or not len(labels):
         raise ValueError(
             f"{name} should be a 1d array with a label per row, but has shape {labels.shape}."
         )
     if labels.dtype == object and {list, tuple, np.ndarray} & set(map(type, labels)):
-        raise ValueError(_SEQUENCES)
+        raise ValueError(_SEQUENCES.format(name))
     if n_rows not in (None, len(labels)):
         raise ValueError(
             f"X has {n_rows} rows but {name} has {len(labels)}: inconsistent numbers of samples."
@@ -131,14 +131,14 @@ def require_two_classes(classes: Labels, codes: Indexes, weights: Vector) -> Vec
     return totals
 
 
-def _unconverted(y: Any) -> Labels:
+def _unconverted(y: Any, name: str) -> Labels:
     """Return labels as an array, of objects wherever one dtype for all would change some."""
     if isinstance(y, np.ma.MaskedArray):
         y = y.tolist() if np.ma.is_masked(y) else y.data  # A masked label becomes None.
     try:
         labels = np.asarray(y)
     except ValueError as error:
-        raise ValueError(_SEQUENCES) from error
+        raise ValueError(_SEQUENCES.format(name)) from error
     if labels.dtype.kind in "US" and not isinstance(y, np.ndarray):
         # NumPy turns a list's -1 or NaN into text when it sits among class names.
         objects = np.asarray(y, dtype=object)

@@ -34,8 +34,9 @@ def minimise(
 ) -> Vector:
     """Descend from ``point`` by L-BFGS. The objective returns its value and its gradient.
 
-    It is a negative log-probability, so the search ends when little is left to gain: 0.001, and
-    a millionth for each parameter.
+    The objective is a negative log-probability, so the tolerance is absolute: the search ends when
+    a step promises to gain under 0.001, plus a millionth for each parameter.
+
     ``precondition`` multiplies by a guess at the inverse Hessian, which saves steps.
     """
     value, gradient = objective(point)

@@ -11,7 +11,7 @@ from splkit._estimator.stored import Below, Shape, Within, require, stored
 from splkit._machine import require_memory
 from splkit._typing import Indexes, Matrix, Vector
 
-MOST_COLUMNS = 2**31 - 1
+MOST_COLUMNS = 2**31 - 1  # Compiled code numbers the columns in 32 bits.
 
 
 @stored("sparse")

@@ -2,14 +2,10 @@
 
 from typing import Annotated, Any
 
-import numpy as np
-
 from splkit._estimator.base import AS_TEXT, Classifier
-from splkit._estimator.inputs import as_weights
-from splkit._estimator.labels import as_labels, require_comparable
 from splkit._estimator.sparse import MOST_COLUMNS, Features
 from splkit._estimator.stored import IF_SET, Shape, Within
-from splkit._typing import Indexes, Labels
+from splkit._typing import Indexes, Labels, Mask
 from splkit.data.labels import is_labelled
 from splkit.data.tables import read_table
 from splkit.data.transformer import Transformer
@@ -34,15 +30,6 @@ class TableClassifier(Classifier):
         self._require_fitted()
         return self._transformer.column_types
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the accuracy of ``predict(X)`` on the rows that have a label."""
-        predicted = self.predict(X)
-        labels = as_labels(y, len(predicted))
-        labelled = is_labelled(labels, self.unlabeled)
-        require_comparable(labels[labelled], predicted)
-        weights = as_weights(as_weights(sample_weight, len(labels))[labelled], labelled.sum())
-        return float(np.average(predicted[labelled] == labels[labelled], weights=weights))
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
@@ -54,6 +41,9 @@ class TableClassifier(Classifier):
         self._transformer = Transformer.fit(table, rows)
         self._remember_columns(table.shape[1], table.names)
         return self._transformer(table)
+
+    def _scored_rows(self, labels: Labels) -> Mask:
+        return is_labelled(labels, self.unlabeled)
 
     def _new_features(self, X: Any) -> Features:
         self._require_fitted()

@@ -1,4 +1,4 @@
-"""Near-duplicates. They fill one another's neighbour lists, and so cut themselves off the graph."""
+"""Find *clumps* of near-duplicates, by the gaps that they leave in lists of nearest neighbours."""
 
 from collections.abc import Callable
 
@@ -14,9 +14,10 @@ _THINNING, _FEWEST_SAMPLED, _SAMPLED_ROWS = 64, 32, 3000
 # The largest radius of a clump, as a share of the spacing of a thin sample. The first applies
 # when a neighbour list shows a gap at the clump's edge, and the second when the clump fills it.
 _WIDEST_SEEN, _WIDEST_UNSEEN = 1 / 4, 1 / 25
+# At a gap the distance at least doubles, and by so much that its log-probability is under -12.
 _LEAST_GAP, _LEAST_SURPRISE = 2.0, 12.0
 _WIDEST_SPAN = 0.15  # In deviations. A table's category also stands apart, but is not a point.
-_LEAST_SAVING = 0.005
+_LEAST_SAVING = 0.005  # Of the points. Merging fewer is not worth another search.
 # A few tight groups may well be the data's clusters. So among fewer groups than this, a clump must
 # be tighter, by the square of their number over this one.
 _MANY_CLUMPS = 21

@@ -1,7 +1,8 @@
 """Which rows are one observation, and which must be held out together.
 
-A row's twin among the training rows would confirm its label, right or wrong. So copies, as
-oversampling makes them, count once, and near-copies and a caller's groups are left out whole.
+A copy of a row among the training rows would confirm its label, right or wrong. So exact copies,
+such as oversampling makes, count once. Near-copies, and the rows of a group that the caller names,
+are held out together.
 """
 
 from typing import Any, NamedTuple
@@ -22,7 +23,7 @@ _SAMPLED_ROWS = 256
 _SLACK = 30.0  # Columns that depend on one another make rows coincide this much more often.
 _SKETCH_WIDTH, _NEIGHBORS, _MOST_ROUNDS = 32, 20, 5
 _FEW_COPIES = 0.02  # Of the rows. Another round would find only a fraction as many.
-# Holding out a neighbour for nothing costs little, so these ask less than merging rows does.
+# Holding out a row that is no copy does little harm, so these are laxer than for merging rows.
 _WIDEST_CLUMP, _LEAST_SURPRISE = 0.5, 5.0
 
 
@@ -50,9 +51,8 @@ def observe(X: Features, kept: Indexes, codes: Indexes, merge: bool) -> Observat
     sets, counts = np.repeat(np.arange(len(distinct.starts)), distinct.counts), distinct.counts
     members = distinct.members[np.lexsort((codes[distinct.members], sets))]
     parts = 1 + np.round(_share_by_chance(X, distinct) * (counts - 1)).astype(np.int64)
-    groups = (np.cumsum(parts) - parts)[sets] + (
-        np.arange(len(sets)) - distinct.starts[sets]
-    ) % parts[sets]
+    ranks = np.arange(len(sets)) - distinct.starts[sets]
+    groups = (np.cumsum(parts) - parts)[sets] + ranks % parts[sets]  # Each set is dealt round.
     places = np.full(len(X), -1)
     places[members] = groups if merge else np.arange(len(members))
     first = np.unique(places[members], return_index=True)[1]
@@ -127,12 +127,8 @@ def _with_near_copies(X: Features, groups: Indexes, votes: Votes, team: Team) ->
     points, joined, class_sizes = _sketch(X), groups, votes.totals()
     distinct = distinct_rows(points, np.arange(len(points)))
     # Equal rows that ``observe`` left apart are independent, and stay so.
-    is_whole = np.equal(
-        *(
-            each.reduceat(groups[distinct.members], distinct.starts)
-            for each in (np.minimum, np.maximum)
-        )
-    )
+    runs = groups[distinct.members], distinct.starts
+    is_whole = np.minimum.reduceat(*runs) == np.maximum.reduceat(*runs)
     rows, random = distinct.index[is_whole], np.random.default_rng(0)
     for _ in range(_MOST_ROUNDS):
         if len(rows) <= FEWEST_NEIGHBORS:

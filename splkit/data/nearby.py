@@ -8,6 +8,7 @@ from splkit._typing import Indexes, Matrix
 
 CELL = 640
 """Among up to this many points, the search is exact."""
+_CENTRING_ROWS = 31
 _PLACE_BITS = (1 << CELL.bit_length()) - 1
 
 
@@ -37,7 +38,9 @@ def _cells(points: Matrix, rows: Indexes, random: np.random.Generator) -> list[I
 
 
 def _nearest(points: Matrix, k: int) -> tuple[Matrix, Indexes]:
-    points = points - np.sort(points[:31], axis=0)[min(len(points), 31) // 2]
+    # The distances are expanded into products, which lose digits far from the origin.
+    some = np.sort(points[:_CENTRING_ROWS], axis=0)
+    points = points - some[len(some) // 2]
     norms, ones = np.einsum("ij,ij->i", points, points), np.ones(len(points))
     squared = np.column_stack([points, norms, ones]) @ np.column_stack([-2 * points, ones, norms]).T
     np.fill_diagonal(squared, np.inf)

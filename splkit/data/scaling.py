@@ -15,7 +15,13 @@ from splkit._typing import Mask, Matrix, Vector
 from splkit.geometry.axes import principal_axes
 from splkit.geometry.distinct import moments
 from splkit.geometry.expansion import Expansion, linear_map
-from splkit.geometry.scaling import column_scales, deviations, has_mixed_units, tame_moments, tamed
+from splkit.geometry.scaling import (
+    column_scales,
+    deviations,
+    has_mixed_units,
+    trimmed_moments,
+    without_outliers,
+)
 
 METRICS = ("auto", "euclidean", "cosine")
 SCALINGS = ("robust", "standard")
@@ -23,9 +29,9 @@ SCALINGS = ("robust", "standard")
 _CACHED_CELLS, _WIDE = 2**15, 2**10
 _SAMPLED_ROWS = 3000
 DENOISED_WIDTH, _WHITENED_WIDTH = 30, 100
-_BEND = 5.0
+_BEND = 5.0  # ``Scaler.bend`` for rows on a single axis, in standard deviations along it.
 _SAMPLED_CELLS = 6_000_000
-_INDICATOR_SCALE = 0.7
+_INDICATOR_SCALE = 0.7  # Two levels then lie about two standard deviations apart.
 # Sparse rows are standardised in full up to the first of these, as arrays are, and from the second
 # on they stay sparse.
 _ZEROS_PER_ROW = (NARROW, 1.5 * NARROW)
@@ -159,7 +165,7 @@ def standard_scaler(
 
 def _standardiser(scaling: str, X: Matrix, mass: Vector, indicators: Mask | None) -> Scaler:
     is_robust = scaling == "robust"
-    mean, variance = (tame_moments if is_robust else moments)(X, np.arange(len(X)), mass)
+    mean, variance = (trimmed_moments if is_robust else moments)(X, np.arange(len(X)), mass)
     scales = _varying_deviations(mean, variance)
     if indicators is not None:  # Standardising would give the rarest level the most weight.
         scales[indicators] = _INDICATOR_SCALE
@@ -206,7 +212,7 @@ def learnt_scalers(
     Columns of mixed units are scaled and compressed first. Among many axes a row's direction tells
     more than its length, so the more of them share the variance, the nearer lengths are drawn to 1.
     """
-    sample = tamed(_sample(X))
+    sample = without_outliers(_sample(X))
     columns = Scaler(sample.mean(axis=0))
     if isinstance(scale, str):
         scale = (indicators is not None and bool(indicators.any())) or has_mixed_units(sample)
@@ -227,7 +233,7 @@ def learnt_scalers(
         bend = _BEND * first / float(np.linalg.norm(spreads))
         return replace(columns, axes=axes.T.copy(), normalise=True, offset=mean @ axes, bend=bend)
 
-    # Whitening would make the rarest level the loudest, so indicators are spared it.
+    # Whitening would give the rarest level the most weight, so indicators are spared it.
     on_amounts = 1 if indicators is None else (axes[~indicators] ** 2).sum(axis=0)
     gains = spreads ** (-on_amounts / 2)
     whitened = onto(axes * gains, spreads * gains)

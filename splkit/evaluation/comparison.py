@@ -86,13 +86,10 @@ class Comparison:
         lines, width = [], max(map(len, self.estimators))
         testable = min(len(self.estimators), len(self.datasets)) > 1
         for metric, ranks in self.ranks.items():
-            lines.append(
-                metric
-                + (f" (Friedman p = {self.friedman[metric].p_value:.2g})" if testable else "")
-            )
-            for name, score, rank in zip(
-                self.estimators, self.scores[metric].mean(axis=0), ranks, strict=True
-            ):
+            test = f" (Friedman p = {self.friedman[metric].p_value:.2g})" if testable else ""
+            lines.append(metric + test)
+            means = self.scores[metric].mean(axis=0)
+            for name, score, rank in zip(self.estimators, means, ranks, strict=True):
                 lines.append(f"  {name:{width}}  mean {score:.4f}  rank {rank:.2f}")
         if testable:
             lines.append(f"critical difference of ranks at 5%: {self.critical_difference():.2f}")
@@ -158,7 +155,7 @@ def compare(
     cv, random = parameters.integer("cv", cv, 2), parameters.generator(random_state)
     splits, tallies = [], []
     for name, data in datasets.items():
-        with _blaming(f"Data set {name!r}"):
+        with _errors_naming(f"Data set {name!r}"):
             splits.append(_folds(data, cv, random))
             tallies.append(None if metrics else _tally(splits[-1][0]))
     jobs = [
@@ -195,7 +192,7 @@ def _check_arguments(estimators: Any, datasets: Any, metrics: Any, executor: Any
 
 
 @contextlib.contextmanager
-def _blaming(place: str) -> Iterator[None]:
+def _errors_naming(place: str) -> Iterator[None]:
     """Add where an error arose to its message, which is all that a remote worker passes back."""
     try:
         yield
@@ -213,7 +210,7 @@ def _score(
     tally: Any,
     place: str,
 ) -> list[float]:
-    with _blaming(place):
+    with _errors_naming(place):
         X_train, y_train, X_test, y_test = fold()
         model = clone(estimator)
         model.fit(X_train, y_train)

@@ -12,7 +12,7 @@ def leading_span(centred: Matrix, count: int) -> Matrix:
     """Return up to ``count`` orthonormal columns that hold most of the rows' variance."""
     if centred.shape[1] <= count:
         return np.eye(centred.shape[1])
-    centred = _tamed(centred)
+    centred = _rescaled(centred)
     span = centred[:count].T
     for _ in range(_PASSES):
         span = np.linalg.qr(centred.T @ (centred @ span))[0]
@@ -22,7 +22,7 @@ def leading_span(centred: Matrix, count: int) -> Matrix:
 def principal_axes(centred: Matrix, count: int) -> tuple[Matrix, Vector]:
     """Return up to ``count`` leading axes, and the spread along each as a share of the first's."""
     span = leading_span(centred, count + count // 5)  # The last few converge slowly.
-    reduced = _tamed(centred @ span)
+    reduced = _rescaled(centred @ span)
     variances, axes = np.linalg.eigh(reduced.T @ reduced)
     if variances[-1] <= 0:
         return span[:, :1], np.ones(1)
@@ -30,6 +30,6 @@ def principal_axes(centred: Matrix, count: int) -> tuple[Matrix, Vector]:
     return span @ axes[:, kept], np.sqrt(variances[kept] / variances[-1])
 
 
-def _tamed(matrix: Matrix) -> Matrix:
+def _rescaled(matrix: Matrix) -> Matrix:
     """Rescale, so that products neither overflow nor vanish."""
     return matrix / (np.abs(matrix).max() or 1)

@@ -63,7 +63,7 @@ class _Packed(NamedTuple):
     encoding: Encoding
     basis: Basis
     weights: Weights | None
-    fragility: float = 0.0
+    error_factor: float = 0.0
     """In float32, what a row's roughness is multiplied by to bound its error."""
 
 
@@ -95,9 +95,9 @@ class Expansion:
         return self._evaluate((self._single if worthwhile else None) or self._double, X, team)
 
     def _evaluate(self, packed: _Packed, X: Features, team: Team) -> tuple[Matrix, Vector | None]:
-        encoding, basis, weights, fragility = packed
+        encoding, basis, weights, error_factor = packed
         outputs = np.empty((len(X), len(self.intercept)))
-        errors = np.empty(len(X)) if fragility else None
+        errors = np.empty(len(X)) if error_factor else None
         # Encoding may copy or densify, and Ctrl-C waits while fresh memory is filled.
         stays_sparse = encoding.layout == WIDE and isinstance(X, Csr)
         for part in batches(len(X), max(1 if stays_sparse else X.shape[1], outputs.shape[1])):
@@ -108,7 +108,7 @@ class Expansion:
             else:
                 basis.add_sums(rows, index, weights, outputs[part], team)
             if errors is not None:
-                errors[part] = fragility * self._roughness(rows)
+                errors[part] = error_factor * self._roughness(rows)
         if self.kernel.kind == POLY and not np.isfinite(outputs).all():
             raise ValueError("The polynomial kernel overflows: some rows of X are far too large.")
         return outputs, errors
@@ -133,8 +133,8 @@ class Expansion:
         terms = np.abs(self.coefficients) * self._roughness(rows)
         groups = self.groups or Groups(np.array([len(index)]), np.arange(len(terms))[None])
         targets = np.repeat(groups.targets, groups.sizes, axis=0).T
-        fragility = np.bincount(targets.ravel(), terms.ravel()).max()
-        return self._pack(encoding, rows, index)._replace(fragility=float(fragility))
+        error_factor = np.bincount(targets.ravel(), terms.ravel()).max()
+        return self._pack(encoding, rows, index)._replace(error_factor=float(error_factor))
 
     def _roughness(self, rows: Rows) -> Vector:
         return rbf_roughness(self._steepest.gamma, rows, worst_case=True)
@@ -153,10 +153,8 @@ class Expansion:
         sizes = self.groups.sizes
         bounds = np.append(0, np.cumsum(sizes + -sizes % lane_count(rows.values)))
         places = ranges(bounds[:-1], sizes)
-        spaced, coefficients = (
-            np.full(bounds[-1], -1),
-            np.zeros((len(self.coefficients), bounds[-1])),
-        )
+        spaced = np.full(bounds[-1], -1)
+        coefficients = np.zeros((len(self.coefficients), bounds[-1]))
         spaced[places], coefficients[:, places] = index, self.coefficients
         basis = Basis(self.kernel, rows, spaced)
         return _Packed(encoding, basis, basis.weights(coefficients, bounds, self.groups.targets))
@@ -166,10 +164,8 @@ class Expansion:
         if self.groups is None:
             require(len(sums) == len(self.intercept), "intercept", "have one entry for each output")
         else:
-            is_whole = self.coefficients is not None and self.groups.sizes.sum() == len(
-                self.centres
-            )
-            require(is_whole, "groups", "share out the centres of a sum")
+            require(self.coefficients is not None, "groups", "come with coefficients")
+            require(self.groups.sizes.sum() == len(self.centres), "groups", "count the centres")
         require(self.gammas is None or len(self.gammas), "gammas", "not be empty")
 
 

@@ -1,4 +1,4 @@
-"""The public door to the compiled geometry: arrays in, arrays out."""
+"""The public functions of this package. Each validates its input, and returns arrays."""
 
 from typing import Any
 

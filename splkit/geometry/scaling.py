@@ -1,22 +1,23 @@
-"""Tell a table of mixed units, which needs scaling, from pixels, which scaling would harm."""
+"""Statistics of columns that outliers cannot distort, and whether the columns need scaling."""
 
 import numpy as np
 
 from splkit._typing import Indexes, Matrix, Vector
 from splkit.geometry.distinct import moments
 
-_NARROW_SHARE = 0.1
-_WIDEST_RATIO = 8.0
+_NARROW_SHARE, _WIDEST_RATIO = 0.1, 8.0
 _NEAR_LIMIT, _MANY = 0.9, 32
-_RARE = 0.02
-_SAMPLED_ROWS, _TAIL, _WILD = 256, 0.1, 30.0
+_SAMPLED_ROWS = 256
+# An outlier lies this many times a column's usual range beyond it. That range leaves out a share
+# of the rows at each end: ``_TAIL`` for moments, and only ``_RARE`` where cells are replaced.
+_WILD, _TAIL, _RARE = 30.0, 0.1, 0.02
 
 
 def has_mixed_units(X: Matrix) -> bool:
     """Say whether a tenth of the columns span under an eighth of what the widest spans.
 
     Ranges tell what deviations cannot: a pixel near the border is seldom lit, but is then as
-    bright as any other. Standardising would make it the loudest column.
+    bright as any other. Standardising would let it outweigh the other pixels.
     """
     least, most = X.min(axis=0), X.max(axis=0)
     low, high = _fences(X, np.arange(len(X)))
@@ -38,13 +39,13 @@ def column_scales(X: Matrix, scale: bool | str) -> Vector | None:
 
 
 def deviations(X: Matrix) -> Vector:
-    """Return each column's standard deviation, wild values aside, or 1 if it is constant."""
-    spreads = np.sqrt(tame_moments(X, np.arange(len(X)), np.ones(len(X)))[1])
+    """Return each column's standard deviation without its outliers, or 1 if it is constant."""
+    spreads = np.sqrt(trimmed_moments(X, np.arange(len(X)), np.ones(len(X)))[1])
     return np.where((np.ptp(X, axis=0) > 0) & (spreads > 0), spreads, 1.0)
 
 
-def tame_moments(X: Matrix, index: Indexes, weights: Vector) -> tuple[Vector, Vector]:
-    """Like ``moments``, but without wild values: one would flatten the rest of its column."""
+def trimmed_moments(X: Matrix, index: Indexes, weights: Vector) -> tuple[Vector, Vector]:
+    """Like ``moments``, but without outliers: one would flatten the rest of its column."""
     (mean, variance), (low, high) = moments(X, index, weights), _fences(X, index)
     for column in np.flatnonzero((X.min(axis=0) < low) | (X.max(axis=0) > high)):
         values = X[index, column]
@@ -54,8 +55,8 @@ def tame_moments(X: Matrix, index: Indexes, weights: Vector) -> tuple[Vector, Ve
     return mean, variance
 
 
-def tamed(X: Matrix) -> Matrix:
-    """Return the rows with each wild cell at its column's median.
+def without_outliers(X: Matrix) -> Matrix:
+    """Return the rows with each outlying cell at its column's median.
 
     A column that is mostly one value has no spread to judge by, so it borrows the widest.
     """
@@ -67,7 +68,7 @@ def tamed(X: Matrix) -> Matrix:
 
 
 def _fences(X: Matrix, index: Indexes) -> tuple[Vector, Vector]:
-    """Return where each column turns wild. One that is mostly a single value never does."""
+    """Return the limits beyond which a value is an outlier. A nearly constant column has none."""
     sample = np.sort(X[index[:: len(index) // _SAMPLED_ROWS + 1]], axis=0)
     tail = int(_TAIL * len(sample))
     low, high = sample[tail], sample[-1 - tail]

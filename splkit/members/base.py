@@ -41,7 +41,7 @@ class Targets(NamedTuple):
 
     @property
     def centred(self) -> Matrix:
-        """The shares less an even one, so that a score of zero favours no class."""
+        """The shares minus ``1 / n_classes``, so that a score of zero favours no class."""
         return self.shares - 1 / self.shares.shape[1]
 
     @property
@@ -68,7 +68,7 @@ class Targets(NamedTuple):
 
 
 class Function(Protocol):
-    """All that prediction needs of a fitted member. To be saved, derive from it and be a part."""
+    """What prediction needs of a fitted member. One that is saved is a ``@stored`` subclass."""
 
     def __call__(self, X: Any, team: Team) -> Matrix:
         """Return the scores of new rows, with a column for each class."""

@@ -70,8 +70,8 @@ class KernelMember:
     """Functions ``f = Ka`` under the penalty ``aᵀGa``, with ``G = Kᵀ roughness K + ambient``.
 
     The centres are the first ``n_centres`` points, and ``K[i, j]`` has the width of centre ``j``.
-    ``ambient`` is ``ridge · I + native · K``, taken among the centres.
-    ``roughness`` acts on the graph's nodes.
+    ``ambient`` is ``ridge · I + native · K``, taken among the centres, so ``native`` weighs the
+    kernel's own norm. ``roughness`` acts on the graph's nodes.
     """
 
     def __init__(

@@ -1,8 +1,8 @@
 """Kernel ridge regression on Manhattan distances, with a learnt weight for each column.
 
 Like a tree, such a kernel follows the columns' own axes, which suits tables. Minus the distance,
-as a kernel, gives an *additive* model: a sum of one broken line for each column. The *Laplace*
-kernel, ``exp(−distance)``, adds their interactions.
+as a kernel, gives an *additive* model: a sum of one piecewise linear function of each column. The
+*Laplace* kernel, ``exp(−distance)``, adds their interactions.
 """
 
 from dataclasses import dataclass
@@ -24,15 +24,15 @@ from splkit.members.ridge import RidgePath
 from splkit.members.streaming import mapped, take
 
 _STRENGTHS = 2 / 3.0 ** np.arange(11)  # As shares of the features' summed squares.
-_FREEDOM = 30.0  # The intercept's prior variance, over that of the rest of the function.
+_INTERCEPT_VARIANCE = 30.0  # Under the prior, over that of the rest of the function.
 _FARTHEST = 1e3  # In typical distances.
 _SAMPLED_ROWS, _VARIANCE_ROWS = 64, 512
 _RELEVANCE_CENTRES, _RELEVANCE_ROWS, _LEAST_RELEVANCE = 200, 1500, 1e-3
 _MOST_COMBINATIONS = 16
 
 
-class Design(NamedTuple):
-    """The choices that make one member."""
+class KernelChoice(NamedTuple):
+    """The kernel of one member, its number of centres, and how it weighs the columns."""
 
     kind: int
     n_centres: int
@@ -40,7 +40,7 @@ class Design(NamedTuple):
     """Columns are weighted by their relevance to this power."""
 
 
-ADDITIVE, INTERACTING = Design(MANHATTAN, 200, 1.0), Design(LAPLACE, 300, 0.7)
+ADDITIVE, INTERACTING = KernelChoice(MANHATTAN, 200, 1.0), KernelChoice(LAPLACE, 300, 0.7)
 
 
 @stored("kernel sums")
@@ -86,7 +86,7 @@ class KernelRidge:
         whitener, some = self._nystrom.whitener, slice(_VARIANCE_ROWS)
         features = values[some] @ whitener.astype(np.float32)
         variance = float(np.average((features**2).sum(axis=1), weights=weights[some])) or 1.0
-        path = RidgePath(values, _FREEDOM * variance, weights, targets.groups, whitener)
+        path = RidgePath(values, _INTERCEPT_VARIANCE * variance, weights, targets.groups, whitener)
         team.checkpoint()
         strengths = np.array(smoothings) if smoothings else len(weights) * _STRENGTHS
         centred = np.subtract(targets.shares, 1 / targets.shares.shape[1], dtype=np.float32)
@@ -108,14 +108,12 @@ class RelevantRidge:
     predictable, so a row's held-out scores come from the estimate that did not see it.
     """
 
-    def __init__(self, X: Features, design: Design, relevances: list[Relevance]) -> None:
-        self._X, self._design, self._relevances = X, design, relevances
+    def __init__(self, X: Features, choice: KernelChoice, relevances: list[Relevance]) -> None:
+        self._X, self._choice, self._relevances = X, choice, relevances
 
     def fit(self, targets: Targets, team: Team) -> Fit:
-        (kind, n_centres, power), held_out = (
-            self._design,
-            np.empty(targets.shares.shape, np.float32),
-        )
+        kind, n_centres, power = self._choice
+        held_out = np.empty(targets.shares.shape, np.float32)
         n_centres, scalers, expansions = enough_centres(n_centres, self._X), [], []
         for number, (columns, unseen) in enumerate(self._relevances):
             ridge = KernelRidge(self._X, kind, number * n_centres, n_centres, columns**power, team)
@@ -128,7 +126,7 @@ class RelevantRidge:
 
 
 def learn_relevance(X: Features, targets: Targets, unseen: Mask, team: Team) -> Relevance:
-    """Weigh each column by the mean squared slope of its line in an additive model of the rest."""
+    """Weigh each column by the mean squared slope of an additive model fitted to the seen rows."""
     even = np.ones(X.shape[1])
     if unseen.all():
         return Relevance(even, unseen)
@@ -154,12 +152,8 @@ def squared_slopes(additive: Expansion) -> Vector:
         return np.ones(width)
     sides = 2 * columns.astype(np.int64) + (values > 0)
     order = np.argsort(sides - np.abs(values) / (2 * np.abs(values).max()))
-    owners, columns, sides, sizes = (
-        owners[order],
-        columns[order],
-        sides[order],
-        np.abs(values[order]),
-    )
+    owners, columns, sides = owners[order], columns[order], sides[order]
+    sizes = np.abs(values[order])
     gaps = sizes - np.append(np.where(sides[1:] == sides[:-1], sizes[1:], 0), 0)
     starts, squares = np.searchsorted(sides, sides), np.zeros(len(sides))
     for coefficients in _leading(np.asarray(additive.coefficients)):

@@ -1,4 +1,4 @@
-"""The closed form that every model here reduces to: ridge regression on whitened features.
+"""Ridge regression with exact held-out scores, which every least-squares member reduces to.
 
 A penalty ``aᵀGa`` with ``G = F Fᵀ`` becomes ``|w|²`` for ``w = Fᵀa``. The labelled rows' basis
 values ``SK`` then become the features ``Φ = SKF⁻ᵀ``.
@@ -24,11 +24,12 @@ _SAMPLED_SCORES, _FEWEST_SAMPLED, _MOST_SAMPLED = 30_000, 400, 3000
 
 
 class Strength(NamedTuple):
-    """The objective ``|Φw + b − T|² + λ (|w|² + b² / freedom)``. No freedom means no ``b``."""
+    """The objective ``|Φw + b − T|² + λ (|w|² + b² / freedom)``."""
 
     weight: float = 1.0
     """λ."""
     freedom: float = 0.0
+    """The prior variance of the intercept ``b``. At 0 there is no intercept."""
 
     @classmethod
     def relative(cls, smoothing: float, features: Matrix) -> "Strength":
@@ -124,7 +125,7 @@ class RidgePath:
         errors /= self._diagonals[strength][:, None]
         for rows, residuals in grouped:
             basis = self._basis(rows.ravel()).reshape(*rows.shape, -1)
-            errors[rows] = _hidden(basis, self._factors(strength), self._identity, residuals)
+            errors[rows] = _group_errors(basis, self._factors(strength), self._identity, residuals)
         errors /= roots
         weights = self._back @ (projected / (self._values + strength)[:, None])
         held_out = np.subtract(
@@ -145,7 +146,7 @@ class RidgePath:
             residuals = own + basis @ (factors[:, None] * projected)
             errors = residuals / self._diagonal(squares, factors)[:, None]
             for some in grouped:
-                errors[some] = _hidden(basis[some], factors, self._identity, residuals[some])
+                errors[some] = _group_errors(basis[some], factors, self._identity, residuals[some])
             return float(np.sum(errors**2))
 
         return min(strengths, key=error)
@@ -243,7 +244,7 @@ def _by_size(groups: Indexes) -> list[Indexes]:
     return [order[sizes == size].reshape(-1, size) for size in np.unique(sizes[sizes > 1])]
 
 
-def _hidden(basis: Reals, factors: Reals, identity: float, residuals: Reals) -> Matrix:
+def _group_errors(basis: Reals, factors: Reals, identity: float, residuals: Reals) -> Matrix:
     """Solve ``(identity · I + basis diag(factors) basisᵀ) x = residuals`` for each group."""
     basis = basis.astype(np.float64)
     size, rank, across = basis.shape[1], basis.shape[2], basis.swapaxes(1, 2)

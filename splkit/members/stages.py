@@ -13,7 +13,7 @@ from splkit._typing import Indexes, Matrix, Reals, Vector
 from splkit.data.labels import Votes
 from splkit.members.base import Function
 
-MOST_STAGES = 1000  # A final estimator is refitted for each, over all before it.
+MOST_STAGES = 1000  # A final estimator is fitted for each stage, so its cost is quadratic.
 
 
 class Stages(Function, Protocol):
@@ -47,7 +47,7 @@ class Learner(Protocol):
         """Begin a run."""
 
     def scores(self, stages: Any, rows: Indexes, team: Team) -> Matrix:
-        """Score some training rows, exactly enough to learn from."""
+        """Score some training rows under each stage. The scores may be in float32."""
 
 
 def margins(scores: Reals, codes: Indexes) -> Vector:

@@ -25,8 +25,9 @@ from splkit.svm.solver import Solver
 from splkit.svm.svc import SVC
 
 _DECISIONS_AT_ONCE = 2**20
-_BREADTH = 2.0
-_ROUGHEST = 1.0  # The bound on float32's error is a worst case: true errors are far smaller.
+_BREADTH = 2.0  # The weight of a class's mean decision in its score, among many classes.
+# Held-out scores stay in float32 up to this bound on their error. True errors are far smaller.
+_ROUGHEST = 1.0
 
 
 def is_native(estimator: Any) -> bool:
@@ -56,9 +57,6 @@ class SvmLearner:
 
     def scores(self, stages: "SvmStages", rows: Indexes, team: Team) -> Matrix:
         return stages.estimate(self.X[rows], team, lambda _, errors: errors < _ROUGHEST)
-
-    def __str__(self) -> str:
-        return f"C = {self.class_C[0]:g}, gamma = {self.solver.gram.kernel.gamma:.3g}"
 
 
 class SvmRun:

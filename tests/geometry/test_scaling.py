@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.datasets import load_breast_cancer, load_digits, load_wine
 
-from splkit.geometry.scaling import column_scales, has_mixed_units, tame_moments
+from splkit.geometry.scaling import column_scales, has_mixed_units, trimmed_moments
 
 
 @pytest.mark.parametrize("load", [load_breast_cancer, load_wine])
@@ -32,7 +32,7 @@ def test_wild_values_are_left_out_but_rare_indicators_are_not():
     random = np.random.default_rng(0)
     X = np.column_stack([random.normal(size=1000), np.arange(1000) < 5])
     X[7, 0], weights = 1e4, random.uniform(1, 2, 1000)
-    mean, variance = tame_moments(X, np.arange(1000), weights)
+    mean, variance = trimmed_moments(X, np.arange(1000), weights)
     for column, rows in enumerate([np.arange(1000) != 7, slice(None)]):
         assert_allclose(mean[column], np.average(X[rows, column], weights=weights[rows]))
         assert_allclose(variance[column], np.cov(X[rows, column], aweights=weights[rows], ddof=0))
