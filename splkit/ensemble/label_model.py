@@ -22,7 +22,7 @@ from splkit._estimator.sparse import ranges
 from splkit._typing import Indexes, Matrix, Reals, Vector
 from splkit.data.labels import Votes
 
-_DOUBT, _OVERLAP = 0.5, 4.0
+_DOUBT, _MANY_RIVALS, _OVERLAP = 0.5, 10, 4.0
 _HALF_SKILL = 0.06  # A model that explains this share of the labels' variance gets half the say.
 # The model has few parameters, so a sample of the votes fixes them: this many scores of a member,
 # or this many votes of a class if that is more.
@@ -80,7 +80,8 @@ class LabelModel(NamedTuple):
 
         The assumption: if the classes were of equal size and the model gave the label's class the
         chance ``1 − a``, the label is a doubtful call with a chance of ``a² / 2``. That fades as
-        the model's skill falls to nothing.
+        the model's skill falls to nothing, and as ``a`` is spread over so many other classes that
+        the row looks like none of them.
         """
         # With a row for each class, NumPy reduces much faster.
         proba = softmax(np.ascontiguousarray(self.logits(scores).T), axis=0)
@@ -95,7 +96,9 @@ class LabelModel(NamedTuple):
         total = rivals.sum(axis=0)
         rivals[given] = 0
         lost = rivals.sum(axis=0) / total
+        n_rivals = (lost * total) ** 2 / np.maximum(np.einsum("kn,kn->n", rivals, rivals), 1e-300)
         doubted = _DOUBT * self.skill / (self.skill + _HALF_SKILL) * lost * joint[given]
+        doubted /= np.hypot(1, (n_rivals - 1) / _MANY_RIVALS)
         rivals *= doubted / total
         joint += rivals
         joint[given] -= doubted * lost

@@ -63,6 +63,8 @@ def test_the_posterior_is_bayes_rule_and_then_the_doubtful_calls(problem):
         no_slip = 1 - np.delete(looks / (1 + strays / (votes.n_classes - 1)), label).sum()
         even = proba[row] / model.shares
         doubt = (1 - even[label] / even.sum()) ** 2 / 2 * model.skill / (model.skill + 0.06)
+        rivals = np.delete(even, label)
+        doubt /= np.hypot(1, (rivals.sum() ** 2 / (rivals @ rivals) - 1) / 10)
         assert_allclose(posterior[row, label], no_slip * (1 - doubt), atol=1e-12)
 
 

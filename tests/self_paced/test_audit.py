@@ -137,6 +137,12 @@ def test_ordered_classes_that_overlap_are_not_taken_for_confusions():
     assert np.mean(ESPLClassifier().fit(X, y).mislabel_proba_ > 0.9) < 0.005
 
 
+def test_a_row_that_looks_like_no_class_in_particular_is_doubted_less():
+    y = np.arange(800) % 100
+    X = 0.6 * rng(0).normal(size=(100, 30))[y] + rng(1).normal(size=(800, 30))
+    assert len(find_label_issues(X, y)["row"]) < 0.2 * len(y)
+
+
 def test_near_copies_are_found_in_sparse_text():
     y, topics = np.arange(200) % 2, rng(0).dirichlet(np.full(1500, 0.02), 2)
     counts = np.array([rng(row).multinomial(80, topics[c]) for row, c in enumerate(y)]).repeat(3, 0)
