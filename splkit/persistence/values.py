@@ -1,6 +1,6 @@
 """Parameters and labels, which may be of many types and must come back as the same ones.
 
-What JSON has no word for is written ``{"type": name, "value": content}``. A name only ever
+A value that JSON has no type for is written ``{"type": name, "value": content}``. A name only ever
 selects from the tables here.
 """
 
@@ -10,13 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from splkit import self_paced
 from splkit._estimator import parameters
 from splkit._estimator.base import Classifier
 from splkit._estimator.stored import PARTS, require
 from splkit.persistence.container import is_portable
+from splkit.self_paced.regularizers import BUILT_IN
 
-_REGULARIZERS = ("Hard", "Linear", "Logarithmic", "Mixture", "AdaptiveMixture")
 _TWISTER_WORDS = 624
 
 
@@ -55,7 +54,7 @@ def restore_parameters(kind: type, given: Any) -> Any:
 
 
 def refusal(value: Any, place: str) -> TypeError:
-    """Return the error for something that the format has no words for."""
+    """Return the error for something that the format cannot hold."""
     kind = type(value)
     name = f"{kind.__module__}.{kind.__qualname__}".removeprefix("builtins.")
     if isinstance(value, np.ndarray):
@@ -71,8 +70,7 @@ def refusal(value: Any, place: str) -> TypeError:
 def _classes() -> dict[str, type]:
     """Return the classes that are stored as their parameters: estimators and regularisers."""
     estimators = {name: kind for name, kind in PARTS.items() if issubclass(kind, Classifier)}
-    names = (f"{each}Weighting" for each in _REGULARIZERS)
-    return estimators | {name: getattr(self_paced, name) for name in names}
+    return estimators | {kind.__name__: kind for kind in BUILT_IN.values()}
 
 
 def _is_raw(value: Any) -> bool:

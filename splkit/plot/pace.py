@@ -9,9 +9,7 @@ from splkit._estimator import parameters
 from splkit.evaluation import accuracy
 from splkit.plot.canvas import VERBATIM, Axes, axes, legend, matplotlib, require_fitted, style
 from splkit.self_paced import ESPLClassifier, SPLClassifier
-from splkit.self_paced.regularizers import resolve
-
-_BUILT_IN = ("hard", "linear", "logarithmic", "mixture", "adaptive")
+from splkit.self_paced.regularizers import BUILT_IN, resolve
 
 
 def weight_curves(
@@ -41,7 +39,7 @@ def weight_curves(
     >>> import splkit
     >>> ax = splkit.plot.weight_curves({"Hard": "hard", "Soft": "linear"})
     """
-    named = {name: name for name in _BUILT_IN} if regularizers is None else regularizers
+    named = {name: name for name in BUILT_IN} if regularizers is None else regularizers
     losses = parameters.positive("age", age) * np.linspace(0, 1.25, 501)
     curves = {
         name: resolve(each).weights(losses.copy(), age)
