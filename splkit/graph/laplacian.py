@@ -74,7 +74,7 @@ class Laplacian:
     shift: Vector
 
     @classmethod
-    def with_diagonal(cls, graph: Graph, diagonal: float) -> "Laplacian":
+    def with_diagonal(cls, graph: Graph, diagonal: Vector | float) -> "Laplacian":
         return cls(graph, diagonal - degrees(graph))
 
     def __call__(self, block: Reals) -> Reals:

@@ -37,16 +37,16 @@ class Bending:
 
 
 def stretching(
-    graph: Graph, mass: Vector, intrinsic: float, ambient: float, sampled: bool
+    graph: Graph, mass: Vector, intrinsic: float, ambient: float, centred: float
 ) -> Laplacian:
-    """Return ``intrinsic · L + ambient · I``, where ``L`` is the normalised Laplacian.
+    """Return ``intrinsic · L + ambient · I``. ``centred`` is the share of nodes with a Gaussian.
 
-    That ``L`` penalises every function but ``√mass``, even a constant. Gaussians on a sample of
-    the points cannot represent ``√mass``, so if ``sampled`` we use the plain Laplacian, rescaled.
+    If all have one, ``L`` is the normalised Laplacian, which penalises every function but
+    ``√mass``, even a constant. Fewer Gaussians cannot represent ``√mass``, so as their share falls,
+    the degrees that normalise ``L`` move towards their mean, which leaves constants free.
     """
-    if sampled:
-        graph = graph._replace(weights=intrinsic * graph.weights / mass.mean())
-        return Laplacian(graph, np.full(len(mass), float(ambient)))
-    roots = np.sqrt(mass)
+    scales = mass**centred * mass.mean() ** (1 - centred)
+    roots = np.sqrt(scales)
     weights = intrinsic * graph.weights / (roots[sources(graph)] * roots[graph.targets])
-    return Laplacian.with_diagonal(graph._replace(weights=weights), intrinsic + ambient)
+    diagonal = intrinsic * (mass / scales) + ambient
+    return Laplacian.with_diagonal(graph._replace(weights=weights), diagonal)

@@ -156,8 +156,8 @@ class LapRLSClassifier(ManifoldClassifier):
         else:
             self.sigma_ = float(self.sigma)
         n_centres = limits.count_centres(self.solver, len(points))
-        sampled = n_centres < len(points)
-        roughness = stretching(graph.edges, graph.mass, self.gamma_intrinsic, 0.0, sampled)
+        centred = n_centres / len(points)
+        roughness = stretching(graph.edges, graph.mass, self.gamma_intrinsic, 0.0, centred)
         widths = np.full(len(points), self.sigma_)
         member = KernelMember(graph, widths, n_centres, roughness, team, native=self.gamma_ambient)
         return [member], np.ones(1)

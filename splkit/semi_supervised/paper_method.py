@@ -65,7 +65,7 @@ class PaperMethod:
         def member(number: int) -> Member:
             # γ_A M + γ_I KᵀLK = Kᵀ(γ_I L + γ_A I)K + γ_A I
             graph, sigma = graphs[number], widths[number].sigma
-            roughness = stretching(graph.edges, graph.mass, intrinsic, ambient, n_centres < n_rows)
+            roughness = stretching(graph.edges, graph.mass, intrinsic, ambient, n_centres / n_rows)
             return KernelMember(graph, sigma, n_centres, roughness, team, ridge=ambient)
 
         return team.map(member, range(len(graphs))), np.ones(len(graphs)), widths[-1]
