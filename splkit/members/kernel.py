@@ -89,8 +89,6 @@ class KernelMember:
         points, roughness = graph.points, graph.on_points(roughness)
         self._basis = gaussians(points[:n_centres], widths[:n_centres])
         gram = self._basis(points, team)
-        # Fewer centres need larger coefficients to make the same function.
-        ridge *= n_centres / len(points)
         self._factor = _factorise(penalty_matrix(gram, roughness, ridge, native, team), team)
 
     def fit(self, targets: Targets, team: Team) -> Fit:

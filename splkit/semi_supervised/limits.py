@@ -9,13 +9,9 @@ MOST_CENTRES = 1000
 _FEWEST_CENTRES, _MOST_CELLS = 256, 80_000_000
 
 
-def is_dense(solver: str, n_rows: int) -> bool:
-    return solver == "dense" or (solver == "auto" and n_rows <= MOST_CENTRES)
-
-
 def count_centres(solver: str, n_rows: int) -> int:
     """Return how many rows get a Gaussian: all, or a sample that fits in memory."""
-    if is_dense(solver, n_rows):
+    if solver == "dense":
         return n_rows
     return min(n_rows, MOST_CENTRES, max(_FEWEST_CENTRES, _MOST_CELLS // n_rows))
 

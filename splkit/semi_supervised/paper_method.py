@@ -58,14 +58,18 @@ class PaperMethod:
         self, graphs: list[NeighborGraph], own_graph: bool, team: Team
     ) -> tuple[list[Member], Vector, Widths]:
         """Steps 2 and 3, as far as they go without labels."""
-        n_rows, ambient, intrinsic = len(graphs[0].rows), self.gamma_ambient, self.gamma_intrinsic
+        n_rows = len(graphs[0].rows)
         n_centres = limits.count_centres(self.solver, n_rows)
+        # M has a term for each centre. If it grew with all the rows while the centres are a sample,
+        # it would hold the scores at zero everywhere but near the labels.
+        centred = n_centres / n_rows
+        ambient, intrinsic = centred * self.gamma_ambient, self.gamma_intrinsic
         widths = [self._widths(graph, n_centres, team) for graph in graphs]
 
         def member(number: int) -> Member:
             # γ_A M + γ_I KᵀLK = Kᵀ(γ_I L + γ_A I)K + γ_A I
             graph, sigma = graphs[number], widths[number].sigma
-            roughness = stretching(graph.edges, graph.mass, intrinsic, ambient, n_centres / n_rows)
+            roughness = stretching(graph.edges, graph.mass, intrinsic, ambient, centred)
             return KernelMember(graph, sigma, n_centres, roughness, team, ridge=ambient)
 
         return team.map(member, range(len(graphs))), np.ones(len(graphs)), widths[-1]
