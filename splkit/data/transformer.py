@@ -27,7 +27,7 @@ class Rows(NamedTuple):
 
     features: Features
     emptiness: Vector
-    """From 0 to 1 for each row. It is 1 if the row holds only gaps, or only zeros, and many."""
+    """From 0 to 1 for each row. It is 1 if the row is all gaps, or is wide and all zeros."""
 
 
 class _Layout(NamedTuple):

@@ -3,7 +3,8 @@
 Users often label a fixed number of rows per class, so the label counts say nothing of the class
 sizes. Where the labelled rows lie does. If the model gives class ``c`` the share ``π_c`` of all
 ``n`` rows, then a row drawn from that class is ``x`` with probability ``p(c | x) / (n π_c)``. We
-maximise that likelihood on held-out scores, which makes no class larger than its labels need.
+maximise that likelihood on held-out scores. It rewards a class for covering its labelled rows, and
+charges it for every other row that it covers.
 """
 
 from typing import Annotated, NamedTuple
@@ -17,7 +18,8 @@ from splkit._typing import Matrix, Vector
 
 _SAMPLED_ROWS = 2000
 _OFFSET_DEVIATION = 0.8
-_PSEUDO_LABELS, _HALF_UNEVEN = 2.5, 0.3
+_PSEUDO_LABELS = 2.5
+_HALF_UNEVEN = 0.3  # The unevenness at which the label counts get half their weight.
 
 
 @stored("calibration")

@@ -64,9 +64,9 @@ class Support:
             own, prior = logits[..., rows, :], np.log(shares)
             # No class overtakes the likeliest, and a part of the row's own logits breaks the tie.
             level = np.maximum(own, prior - prior.max() + own.max(axis=-1, keepdims=True))
-            unsure = _mixed(own, level, np.full(len(rows), _LEAST_CONFIDENCE))
-            unfamiliar = _mixed(prior, unsure, self._remoteness(X[rows], team))
-            faded[..., rows, :] = _mixed(own, unfamiliar, familiarity[rows])
+            unsure = mixed(own, level, np.full(len(rows), _LEAST_CONFIDENCE))
+            unfamiliar = mixed(prior, unsure, self._remoteness(X[rows], team))
+            faded[..., rows, :] = mixed(own, unfamiliar, familiarity[rows])
         return faded
 
     def _remoteness(self, X: Features, team: Team) -> Vector:
@@ -108,7 +108,7 @@ def faded_logits(
         if support is None:
             return logits_of(part)
         logits = support.faded(logits_of(part), shares, X[part], team)
-        return _mixed(np.log(shares), logits, emptiness[part]) if emptiness[part].any() else logits
+        return mixed(np.log(shares), logits, emptiness[part]) if emptiness[part].any() else logits
 
     parts = batches(len(X), max(X.shape[1], len(shares), _LEAST_CELLS))
     return np.concatenate([*map(faded, parts)])
@@ -120,6 +120,6 @@ def _lengths(X: Features) -> Vector:
     return np.abs(X).sum(axis=1)
 
 
-def _mixed(first: Matrix, second: Matrix, share: Vector) -> Matrix:
+def mixed(first: Matrix, second: Matrix, share: Vector) -> Matrix:
     """Take each row's ``share`` from ``first``, and the rest from ``second``."""
     return share[:, None] * first + (1 - share[:, None]) * second

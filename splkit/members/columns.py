@@ -20,7 +20,8 @@ from splkit.members.kernel_ridge import KernelRidge, KernelSums
 
 _CENTRES, _FOLDS = 200, 3
 _SMOOTHINGS = (1.5, 0.4, 0.1)
-_CHANCE, _POWER = 0.5, 0.8
+# A column's weight is this power of its relevance plus a floor, so that no column is dropped.
+_FLOOR, _POWER = 0.5, 0.8
 _HEAVIEST = 3.0
 
 
@@ -87,7 +88,7 @@ def relevance(X: Matrix, targets: Targets) -> Vector:
     columns /= np.maximum(np.abs(columns).max(axis=0), 1e-300)
     chance = (columns**2).sum(axis=0) * (labels**2).sum() / len(labels)
     ratios = ((labels.T @ columns) ** 2).sum(axis=0) / np.where(chance > 0, chance, 1)
-    return ((ratios + _CHANCE) / (ratios.max() + _CHANCE)) ** _POWER
+    return ((ratios + _FLOOR) / (ratios.max() + _FLOOR)) ** _POWER
 
 
 def _limits(X: Matrix) -> Matrix:

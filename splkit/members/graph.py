@@ -27,7 +27,7 @@ _CORRECTION_TOLERANCE, _CORRECTIONS = 3e-2, 15
 # Iterating on one class costs about twelve solves. Classes are solved in blocks, so a few cost
 # as much as a full block.
 _SOLVES_BY_CLASS, _FEWEST_COLUMNS = 12, 32
-_MOST_FEATURES = 30_000_000
+_MOST_FEATURES = 30_000_000  # Labels times nodes, which solving by label holds in memory.
 _SAMPLED_LABELS = 64
 _FOLDS, _PROBES = 4, 12
 _QUERY_DECAY = 12.0

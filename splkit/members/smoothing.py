@@ -11,7 +11,8 @@ from splkit._jit.threads import Team
 from splkit._typing import Indexes, Matrix
 from splkit.geometry.neighbors import NeighborIndex
 
-_NEIGHBORS, _MOST_SHARE = 10, 0.05  # The second keeps a small data set from becoming one point.
+_NEIGHBORS = 10
+_MOST_SHARE = 0.05  # Of the landmarks. More neighbours would smooth a small data set into a point.
 _NEIGHBORS_SHARE, _SWEEPS = 0.7, 3
 
 

@@ -11,14 +11,16 @@ from splkit._jit.graphs import Graph
 from splkit._jit.search import Neighbors
 from splkit._jit.threads import Team
 from splkit._typing import Vector
-from splkit.data.scaling import metric_scaler
+from splkit.data.scaling import METRICS, metric_scaler
 from splkit.geometry.density import spacing
 from splkit.graph.neighbors import NeighborLists, binary_graph
 from splkit.graph.penalties import stretching
 from splkit.members.base import Member
 from splkit.members.kernel import KernelMember
 from splkit.semi_supervised import limits
-from splkit.semi_supervised.base import ManifoldClassifier, is_auto
+from splkit.semi_supervised.base import ManifoldClassifier
+from splkit.semi_supervised.distances import resembles_text
+from splkit.semi_supervised.fitted import is_auto
 
 _SPANNED_CENTRES = 6
 
@@ -42,11 +44,12 @@ class LapRLSClassifier(ManifoldClassifier):
         ``γ_I``: the weight of the penalty on roughness along the graph.
     n_neighbors : int, default 6
         How many neighbours each row is joined to.
-    metric : {"euclidean", "cosine"}, default "euclidean"
-        The distance between rows.
+    metric : {"auto", "euclidean", "cosine"}, default "auto"
+        The distance between rows. "auto" is "cosine" for rows that resemble word counts: mostly
+        zeros, with many columns that matter. Otherwise it is "euclidean".
     scale : "auto" or bool, default "auto"
         Whether to divide each column by its standard deviation. "auto" does so if the columns'
-        ranges differ widely.
+        ranges differ widely, except for such rows under the cosine.
     class_prior : dict, Series, array of shape (n_classes,) or None, default None
         Each class's share of all the rows. None leaves the scores as they are.
     unlabeled : object, default -1
@@ -111,7 +114,7 @@ class LapRLSClassifier(ManifoldClassifier):
         gamma_ambient: float = 1e-4,
         gamma_intrinsic: float = 0.01,
         n_neighbors: int = 6,
-        metric: str = "euclidean",
+        metric: str = "auto",
         scale: bool | str = "auto",
         class_prior: Any = None,
         unlabeled: Any = -1,
@@ -138,20 +141,23 @@ class LapRLSClassifier(ManifoldClassifier):
         parameters.integer("n_neighbors", self.n_neighbors, 1)
         if not is_auto(self.sigma):
             parameters.number("sigma", self.sigma, 1e-150, 1e150)
-        parameters.choice("metric", self.metric, ("euclidean", "cosine"))
+        parameters.choice("metric", self.metric, METRICS)
 
     def _find_neighbors(self, team: Team) -> list[NeighborLists]:
-        scaler = metric_scaler(
-            self._rows.values, self.scale, self.metric, self._transformer.indicators
-        )
-        return [NeighborLists.of(self._rows.values, scaler, self.n_neighbors, team)]
+        rows, indicators = self._rows.values, self._transformer.indicators
+        scale, metric = self.scale, self.metric
+        if metric != "euclidean" and indicators is None and resembles_text(rows):
+            # Distances would reflect the documents' lengths, and scaling would favour rare words.
+            scale, metric = not is_auto(scale) and scale, "cosine"
+        scaler = metric_scaler(rows, scale, metric, indicators)
+        return [NeighborLists.of(rows, scaler, self.n_neighbors, team)]
 
     def _edge_rule(self, lists: NeighborLists) -> Callable[[Neighbors], Graph]:
         return binary_graph
 
     def _prepare_members(self, team: Team) -> tuple[list[Member], Vector]:
         graph, points = self._graphs[0], self._graphs[0].points
-        if self.sigma == "auto":
+        if is_auto(self.sigma):
             self.sigma_ = spacing(points[: limits.MOST_CENTRES], _SPANNED_CENTRES, team)
         else:
             self.sigma_ = float(self.sigma)

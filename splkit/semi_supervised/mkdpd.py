@@ -10,15 +10,17 @@ from splkit._jit.graphs import Graph
 from splkit._jit.search import Neighbors
 from splkit._jit.threads import Team
 from splkit._typing import Matrix, Vector
-from splkit.data.scaling import METRICS, learnt_scalers, metric_scaler
+from splkit.data.scaling import METRICS, metric_scaler
 from splkit.ensemble.weights import weighted_sum
 from splkit.geometry.density import RULES
 from splkit.graph.neighbors import NeighborLists, TrainingRows, first, gaussian_graph
 from splkit.members.base import Function, Member
 from splkit.members.graph import GraphFunction
 from splkit.self_paced import regularizers
-from splkit.semi_supervised.base import ManifoldClassifier, is_auto
+from splkit.semi_supervised.base import ManifoldClassifier
 from splkit.semi_supervised.default_method import DefaultMethod
+from splkit.semi_supervised.distances import graph_scalers
+from splkit.semi_supervised.fitted import is_auto
 from splkit.semi_supervised.paper_method import PaperMethod
 from splkit.semi_supervised.semilearning import join_batch, settle_batch
 from splkit.semi_supervised.widths import WidthRule
@@ -104,13 +106,13 @@ class MKDPDClassifier(ManifoldClassifier):
         Each training row's label if it has one, and otherwise its predicted class. Under the
         stretching penalty it is always the predicted class.
     label_distributions_ : ndarray of shape (n_rows, n_classes)
-        Each training row's class probabilities. They may disagree with a given label.
+        The probabilities of each training row's true class. They may disagree with a given label.
     mislabel_proba_ : ndarray of shape (n_rows,)
         The probability that each row's label is wrong. It is 0 where there is no label.
     suggested_labels_ : ndarray of shape (n_rows,)
         Each row's likeliest class other than its label.
     noise_rate_ : float
-        The expected share of wrong labels.
+        The expected share of labels that are wrong at random, whatever their rows look like.
     unreached_ : ndarray of bool, of shape (n_rows,)
         Whether each row lies in a part of the graph that has no label.
     density_, sigma_ : ndarray of shape (n_rows,)
@@ -276,7 +278,7 @@ class MKDPDClassifier(ManifoldClassifier):
 
         def search(rows: Features) -> list[NeighborLists]:
             if self.metric == "auto" and not self._own_graph:
-                scalers = learnt_scalers(rows, self.scale, indicators, team)
+                scalers = graph_scalers(rows, self.scale, indicators, team)
             else:
                 scalers = [metric_scaler(rows, self.scale, self.metric, indicators)]
             k = max(self._n_edges(len(rows)), self.density_neighbors or 0)
@@ -310,7 +312,8 @@ class MKDPDClassifier(ManifoldClassifier):
                 return scores
             graph = function.graph
             neighbors = join_batch(graph, graph.scaler.points(X, team), team)
-            rows = joined(graph.rows, X) if callable(self.density) else X  # Only that reads them.
+            # Only a user's density function reads the rows themselves.
+            rows = joined(graph.rows, X) if callable(self.density) else X
             sigma = method.rule.widths(rows, neighbors, method.width).sigma
             edges = gaussian_graph(first(neighbors, self._n_edges(len(graph.rows))), sigma)
             return settle_batch(edges, function.scores, scores, team)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from splkit._typing import Indexes, Matrix, Vector
+from splkit.data.groups import least_group
 from splkit.data.labels import Votes
 from splkit.ensemble.calibration import Calibration, fit_offsets, size_belief
 from splkit.ensemble.label_model import LabelModel, Prior, fit_label_model
@@ -13,6 +14,7 @@ from splkit.ensemble.weights import Ensemble, weighted_sum
 from splkit.members.base import Fit, Targets
 from splkit.members.graph import NeighborMean
 from splkit.self_paced.pace import checked_weights
+from splkit.semi_supervised.slips import averaged
 
 # A few labels cannot estimate a confusion matrix, so all wrong labels share one rate. The label
 # model gets no class offsets either, because ``combine`` estimates the class sizes afterwards.
@@ -20,11 +22,17 @@ _PRIOR = Prior(slope=0.3, member=1.0, bias=0, confusion=0, usual_rate=-4.0)
 _SAMPLED_ROWS = 1000
 _WEIGHT_RANGE = (1e-8, 1e4)  # At the upper end a label is already fitted exactly.
 _MOST_EVIDENCE = 3.0
+# Pacing: the regulariser's age, the least weight, and how many other labels of its class it takes
+# for half of a label's loss to count.
 _AGE, _LEAST_PACE, _HALF_SUPPORT = 3.0, 0.01, 4
 _KNOWN_PRIOR = 1000.0  # The pseudo-count of a user's class prior, per label.
+# Beyond the usual novelty, the graph's scores shrink by this power of it.
 _USUAL_NOVELTY, _SHRINKING = 1.5, 0.5
+# A member's prior weight falls as a power of its blur. The power halves at these labels per class.
 _LEAST_BLUR, _BLUR_POWER, _FADING_LABELS = 0.01, 1.7, 10
+# Its logarithm falls by this for each standard error that it trails the best, up to a limit.
 _EVIDENCE_POWER, _MOST_BEHIND = 1.5, 3.0
+# The weights' sum grows as a power of the classes, and falls as one of the scores' spread and blur.
 _USUAL_SLOPE, _CLASSES_POWER, _SPREAD_POWER = 1.2, 0.9, 0.3
 
 
@@ -35,6 +43,20 @@ class FewLabels(Targets):
     """
 
     __slots__ = ()
+
+    @classmethod
+    def by_point(
+        cls,
+        points: Indexes,
+        codes: Indexes,
+        weights: Vector,
+        groups: Indexes | None,
+        n_classes: int,
+    ) -> "FewLabels":
+        """Gather labels by their rows' points. Copies of a row share one vote and one group."""
+        least = None if groups is None else least_group(points, groups, points.max() + 1)
+        votes = Votes.pooled(points, codes, n_classes, weights / np.bincount(points)[points])
+        return cast(FewLabels, cls.of(votes, least))
 
     @property
     def relative_weights(self) -> Vector:
@@ -50,6 +72,9 @@ class Stack(NamedTuple):
     """The label model, and the members' held-out scores that it was fitted to."""
 
     model: LabelModel
+    """The likeliest model, which weighs the members and places the boundaries."""
+    judge: LabelModel
+    """The same with its slope and slips averaged, which gives the true classes' probabilities."""
     held_out: Matrix
     """Of shape (members, labelled rows, classes)."""
     n_others: Vector
@@ -57,7 +82,7 @@ class Stack(NamedTuple):
 
     def posterior(self, places: Indexes, codes: Indexes) -> Matrix:
         """Return the true class's probabilities at the labelled rows ``places``, given labels."""
-        return self.model.posterior(self.held_out[:, places], codes)
+        return self.judge.posterior(self.held_out[:, places], codes)
 
     def pace(self, regularizer: Any, places: Indexes, codes: Indexes) -> Vector:
         """Return the labels' self-paced weights, which fall for a likely random mistake.
@@ -91,7 +116,8 @@ def stack(fits: list[Fit], trust: Vector, targets: FewLabels) -> Stack:
     rows = np.argsort(np.isin(np.arange(len(fits[0].scores)), targets.rows), kind="stable")
     scores = np.array([fit.scores[rows[:_SAMPLED_ROWS]] for fit in fits])
     usual = usual_weights(scores, held_out[:, votes.rows], votes, trust)
-    return Stack(fit_label_model(held_out[:, votes.rows], votes, usual, _PRIOR), held_out, n_others)
+    model = fit_label_model(held_out[:, votes.rows], votes, usual, _PRIOR)
+    return Stack(model, averaged(model, held_out[:, votes.rows], votes, usual), held_out, n_others)
 
 
 def combine(
@@ -110,12 +136,12 @@ def combine(
     weights, counts = stacked.model.weights / slope, targets.evidence @ targets.shares
     scores = weighted_sum(weights, (fit.scores for fit in fits))
     ensemble, tested = Ensemble([fit.function for fit in fits], weights), stacked.n_others > 0
-    labelled = stacked.model.logits(stacked.held_out[:, tested])
+    labelled = weighted_sum(weights, stacked.held_out[:, tested])
     truth = (targets.evidence[:, None] * targets.shares)[tested]
 
     offsets = np.zeros(len(counts))
     if guesses_sizes and prior is None:
-        offsets = fit_offsets(slope * scores, labelled, truth, size_belief(counts)) / slope
+        offsets = fit_offsets(slope * scores, slope * labelled, truth, size_belief(counts)) / slope
     for main in (fit for fit in fits if fit.novelty is not None):
         # Far from every label, the scores shrink in proportion to the graph members' weight. A
         # class that the prior names, but that has no label, becomes likelier there.
@@ -128,10 +154,13 @@ def combine(
             scores + change,
             _merged(ensemble, cast(NeighborMean, main.function), change),
         )
+    judged = float(stacked.judge.weights.sum())
+    # Under a flatter slope, a known prior needs larger offsets, which cost the small classes rows.
+    slope = judged if prior is None else max(slope, judged)
     if prior is not None:
         # The points are in a scrambled order, which makes any stride through them a fair sample.
         logits, belief = slope * scores[np.sort(places)], _KNOWN_PRIOR * counts.sum() * prior
-        offsets = fit_offsets(logits, labelled, truth, belief) / slope
+        offsets = fit_offsets(logits, slope * labelled, truth, belief) / slope
     return ensemble, Calibration(slope, offsets), scores + offsets
 
 

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from splkit import ESPLClassifier, LapRLSClassifier, MKDPDClassifier
+from splkit import ESPLClassifier, LapRLSClassifier, MKDPDClassifier, load, save
 from splkit._estimator.numerics import softmax
 from splkit._estimator.sparse import Csr
 from splkit._jit.threads import Team
@@ -78,6 +78,19 @@ def test_an_empty_row_gets_the_classes_shares(kind, form, nothing):
     chances = model.predict_proba(form(np.vstack([np.full(X.shape[1], nothing), X[0]])))
     assert_allclose(chances[0], model.class_prior_)
     assert_allclose(chances[1], model.label_distributions_[0])
+
+
+@pytest.mark.parametrize("kind", [MKDPDClassifier, LapRLSClassifier])
+@pytest.mark.parametrize("way", ["unlearn", "relearn"])
+def test_empty_training_rows_get_the_shares_until_one_has_a_label(kind, way, tmp_path):
+    X, y = word_counts(200)
+    X[-20:], partial = 0, labels_for(kind, y)
+    save(kind(out_of_sample=way).fit(X, partial), tmp_path / "model")
+    model = load(tmp_path / "model")
+    assert_allclose(model.label_distributions_[-1], model.class_prior_)
+    assert_allclose(model.predict_proba(X[-1:])[0], model.class_prior_)
+    partial[-1] = rarest = model.class_prior_.argmin()
+    assert model.relabel(partial).predict(X[-1:]) == rarest
 
 
 @pytest.mark.parametrize("kind", [MKDPDClassifier, LapRLSClassifier])

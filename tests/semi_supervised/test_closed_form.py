@@ -118,6 +118,7 @@ def test_the_default_predicts_its_training_rows_as_it_fitted_them(problem, scale
     model = MKDPDClassifier(scale=scale).fit(X, y)
     # Rows that differ only in a wild cell fall on one point.
     apart = np.all([each.neighbors.squared[model._places, 0] > 0 for each in model._graphs], axis=0)
+    apart &= (model._rows.values[model._places] == X).all(axis=1)  # So do near-duplicates.
     assert_allclose(model.predict_proba(X)[apart], model.label_distributions_[apart], atol=1e-9)
 
 

@@ -9,7 +9,8 @@ from sklearn.datasets import load_digits, load_wine, make_blobs
 from sklearn.model_selection import KFold, cross_val_score
 
 from splkit.semi_supervised import LapRLSClassifier, MKDPDClassifier
-from tests.semi_supervised.datasets import hide, moons
+from splkit.semi_supervised.distances import resembles_text
+from tests.semi_supervised.datasets import hide, moons, word_counts
 from tests.strategies import blobs
 
 
@@ -193,6 +194,20 @@ def test_sparse_counts_of_any_width_are_accepted(model, way):
     X, y = documents(240, 2**30)
     model.set_params(out_of_sample=way).fit(X[:180], hide(y[:180], 5))
     assert model.score(X[180:], y[180:]) > 0.9
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("n_empty", [0, 20])
+def test_documents_of_any_length_need_no_settings(model, form, n_empty):
+    X, y = word_counts(400, 1000)
+    model.fit(form(np.pad(X, ((0, n_empty), (0, 0)))), np.append(hide(y, 5), np.full(n_empty, -1)))
+    assert np.mean(model.transduction_[:400] == y) > 0.85
+
+
+def test_dummy_variables_beside_an_amount_are_not_taken_for_text():
+    X, y = word_counts(400)
+    assert resembles_text(X)
+    assert not resembles_text(np.column_stack([X > 0, 1000 * (1 + y)]))
 
 
 def test_the_rarest_sparse_columns_are_dropped_and_dense_rows_are_read_alike(monkeypatch):

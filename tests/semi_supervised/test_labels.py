@@ -56,6 +56,33 @@ def test_confidence_is_near_accuracy(model):
     assert np.mean(np.abs(gaps)) < 0.07
 
 
+def two_clouds(separation, wrong):
+    """Return the mean overconfidence and noise rate, when a share of 200 labels is flipped."""
+    rows, truth = blobs(800, 5, 2, separation)
+    model, found = MKDPDClassifier().fit(rows, hide(truth, 1)), []
+    for seed in range(6):
+        partial = hide(truth, 100, seed)
+        flipped = np.random.default_rng(seed).permutation(np.flatnonzero(partial >= 0))
+        partial[flipped[: int(200 * wrong)]] ^= 1
+        chances = model.relabel(partial).label_distributions_[partial < 0]
+        accuracy = np.mean(chances.argmax(axis=1) == truth[partial < 0])
+        found.append([chances.max(axis=1).mean() - accuracy, model.noise_rate_])
+    return np.mean(found, axis=0)
+
+
+@pytest.mark.parametrize(("separation", "wrong"), [(3, 0.2), (3, 0), (2, 0)])
+def test_wrong_labels_and_overlapping_classes_are_told_apart(separation, wrong):
+    overconfidence, noise_rate = two_clouds(separation, wrong)
+    assert overconfidence == pytest.approx(0, abs=0.08)
+    assert noise_rate == pytest.approx(wrong, abs=0.05)
+
+
+def test_labels_that_the_rows_cannot_predict_give_little_confidence():
+    rows, truth = blobs(600, 5, 2, separation=0)
+    chances = MKDPDClassifier().fit(rows, hide(truth, 100)).label_distributions_
+    assert np.median(chances.max(axis=1)) < 0.62
+
+
 def test_rows_of_a_class_with_no_label_are_unsure(model):
     claims = [
         model.relabel(np.where(y == unnamed, -1, hide(y, 5))).label_distributions_.max(axis=1)
