@@ -94,7 +94,8 @@ class ManifoldClassifier(FittedManifold):
         with self._fitting() as team:
             self._transformer, (features, emptiness) = fit_transformer(X, narrow=True)
             self._remember_columns(self._transformer.width, self._transformer.names)
-            self._emptiness = emptiness if emptiness.any() else None
+            # A user's graph may place an empty row as well as any other.
+            self._emptiness = emptiness if graph is None and emptiness.any() else None
             self._read_labels(y, len(features), sample_weight, groups)
             self._join_rows(features, graph, team)
             self._fitted_settings = self._settings()

@@ -60,7 +60,7 @@ class FittedManifold(TableClassifier):
     _weights: Annotated[Vector | None, Shape("n_rows"), Within(0, FINITE)]
     _groups: Annotated[Indexes | None, Shape("n_rows"), Below(lambda it: 2 * it.n_rows)]
     _emptiness: Annotated[Vector | None, Shape("n_rows"), SHARE]
-    """How empty each training row is, or None if none is."""
+    """How empty each training row is, or None if none is or a graph was given."""
     _scaled: Annotated[list[Annotated[ScaledRows, SHARED]], Within(1, _MOST_GRAPHS)]
     """The rows under each graph's scaler. The last graph is the main one."""
     _affinities: StoredGraph | None

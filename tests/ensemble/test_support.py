@@ -100,6 +100,13 @@ def test_empty_rows_that_have_a_label_keep_it(kind):
     assert kind().fit(X, labels_for(kind, y)).predict_proba(X[y == 2])[0, 2] > 0.5
 
 
+def test_a_given_graph_places_empty_rows():
+    X, y = word_counts(90)
+    X[60:] = 0
+    found = MKDPDClassifier().fit_predict(X, labels_for(MKDPDClassifier, y), y[:, None] == y)
+    assert_array_equal(found, y)
+
+
 def test_among_few_columns_a_row_of_zeros_is_a_point_and_a_row_of_gaps_is_not():
     X, y = blobs(200, 3, 3, separation=8)
     model = MKDPDClassifier().fit(X - X[y == 1].mean(axis=0), labels_for(MKDPDClassifier, y))
