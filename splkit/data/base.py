@@ -7,8 +7,7 @@ from splkit._estimator.sparse import MOST_COLUMNS, Features
 from splkit._estimator.stored import IF_SET, Shape, Within
 from splkit._typing import Indexes, Labels, Mask
 from splkit.data.labels import is_labelled
-from splkit.data.tables import read_table
-from splkit.data.transformer import Transformer
+from splkit.data.transformer import Rows, Transformer, fit_transformer
 
 
 class TableClassifier(Classifier):
@@ -35,12 +34,15 @@ class TableClassifier(Classifier):
         tags.input_tags.allow_nan = True
         return tags
 
-    def _fit_features(self, X: Any, rows: Indexes | None = None) -> Features:
-        """Fit the transformer to the rows that have weight, and return the features of all rows."""
-        table = read_table(X)
-        self._transformer = Transformer.fit(table, rows)
-        self._remember_columns(table.shape[1], table.names)
-        return self._transformer(table)
+    def _fit_rows(self, X: Any, rows: Indexes | None = None, narrow: bool = False) -> Rows:
+        """Fit the transformer to some rows, or all, and read all of them."""
+        self._transformer, read = fit_transformer(X, rows, narrow)
+        self._remember_columns(self._transformer.width, self._transformer.names)
+        return read
+
+    def _new_rows(self, X: Any) -> Rows:
+        self._require_fitted()
+        return self._transformer.read(X, type(self).__name__)
 
     def _scored_rows(self, labels: Labels) -> Mask:
         return is_labelled(labels, self.unlabeled)

@@ -32,6 +32,7 @@ from splkit.data.groups import Observations, held_out_groups, observe
 from splkit.data.labels import Votes, encode_partial, weighted_codes
 from splkit.data.scaling import SCALINGS, Scaler, standard_scaler
 from splkit.data.tables import read_table
+from splkit.data.transformer import Rows
 from splkit.ensemble.label_model import sample_size
 from splkit.exceptions import ConvergenceWarning
 from splkit.members.base import Targets
@@ -129,7 +130,7 @@ class SelfPaced(TableClassifier):
         weights *= class_weight[codes] > 0
         self._weighted_classes, codes = weighted_codes(self.classes_, codes, weights)
 
-        features = self._fit_features(table, kept := np.flatnonzero(weights))
+        features = self._fit_rows(table, kept := np.flatnonzero(weights)).features
         check_class_count(len(self.classes_), len(kept), self._footprint(features))
         is_raw = takes_raw_rows(self.estimator, X, features, kept, self._labels(codes[kept]))
         # Rows with equal features may still differ in columns that only the learner reads.
@@ -232,21 +233,24 @@ class SelfPaced(TableClassifier):
     def _scaled(self, X: Features, team: Team) -> Features:
         return X if self._scaler is None else self._scaler(X, team)
 
-    def _in_parts(self, X: Any, task: Callable[[Any, Features, Team], Any]) -> Any:
-        """Stack a task's results, given new rows as the members take them and as features.
+    def _in_parts(self, X: Any, task: Callable[[Any, Rows, Team], Any]) -> Any:
+        """Stack a task's results, given new rows as the members take them and as they were read.
 
         It gets a few rows at a time, because scaling makes a dense copy and scores can be large.
         """
-        features = self._new_features(X)
+        features, emptiness = read = self._new_rows(X)
         with self._team() as team:
             if (template := getattr(self._fitted_stages(), "template", None)) is not None:
-                return task(conform(X, template), features, team)
+                return task(conform(X, template), read, team)
             is_sparse = (self._scaler or Scaler()).keeps_sparse(features)
             width = max(
                 len(self.stages_) * len(self.classes_), 0 if is_sparse else features.shape[1]
             )
-            parts = (features[part] for part in batches(len(features), width, _CELLS_AT_ONCE))
-            return np.concatenate([task(self._scaled(each, team), each, team) for each in parts])
+            results = []
+            for part in batches(len(features), width, _CELLS_AT_ONCE):
+                rows = Rows(features[part], emptiness[part])
+                results.append(task(self._scaled(rows.features, team), rows, team))
+            return np.concatenate(results)
 
     def _labels(self, codes: Indexes) -> Labels:
         return self.classes_[self._weighted_classes[codes]]

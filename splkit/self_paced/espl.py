@@ -9,13 +9,13 @@ from splkit._estimator import parameters
 from splkit._estimator.base import only_if, require_classifier
 from splkit._estimator.inputs import take_rows
 from splkit._estimator.numerics import softmax
-from splkit._estimator.sparse import Features
 from splkit._estimator.stored import IF_SET, SHARE, Given, RowLabels, Shape, Within, require, stored
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Labels, Matrix, Vector
+from splkit.data.transformer import Rows
 from splkit.ensemble.audit import Audit, audit
 from splkit.ensemble.calibration import Calibration
-from splkit.ensemble.support import Support
+from splkit.ensemble.support import Support, faded_logits
 from splkit.ensemble.weights import Ensemble, Weights, weighted_sum
 from splkit.members.base import LazyScores
 from splkit.members.estimator import by_class
@@ -280,13 +280,13 @@ class ESPLClassifier(SelfPaced):
     def staged_predict(self, X: Any) -> Iterator[Labels]:
         """Yield the predictions of the first stage, of the first two stacked, and so on."""
 
-        def predict(rows: Any, features: Features, team: Team) -> Labels:
+        def predict(rows: Any, read: Rows, team: Team) -> Labels:
             outputs = self._ensemble.outputs(rows, team)
             if self._stacks:
                 return np.column_stack([each.call("predict", outputs) for each in self._stacks])
             levels = [*self._earlier, (self._ensemble.weights, self._calibration.offsets)]
             scores = (weighted_sum(weights, outputs) + by for weights, by in levels)
-            codes = [self._calibrated(each, features, team).argmax(axis=1) for each in scores]
+            codes = [self._calibrated(each, read, team).argmax(axis=1) for each in scores]
             return self._labels(np.column_stack(codes))
 
         return iter(self._in_parts(X, predict).T)
@@ -427,7 +427,7 @@ class ESPLClassifier(SelfPaced):
         return self.final_estimator is None or hasattr(self.final_estimator, method)
 
     def _outputs(self, X: Any) -> Matrix:
-        def by_row(rows: Any, _: Features, team: Team) -> Matrix:
+        def by_row(rows: Any, _: Rows, team: Team) -> Matrix:
             return self._ensemble.outputs(rows, team).swapaxes(0, 1)
 
         return self._in_parts(X, by_row).swapaxes(0, 1)
@@ -436,14 +436,14 @@ class ESPLClassifier(SelfPaced):
         return cast(list[Stack], self._stacks)[-1].call(method, self._outputs(X))
 
     def _logits(self, X: Any) -> Matrix:
-        def logits(rows: Any, features: Features, team: Team) -> Matrix:
+        def logits(rows: Any, read: Rows, team: Team) -> Matrix:
             scores = self._predictor(rows, team) + self._calibration.offsets
-            return self._calibrated(scores, features, team)
+            return self._calibrated(scores, read, team)
 
         return self._in_parts(X, logits)
 
-    def _calibrated(self, scores: Matrix, features: Features, team: Team) -> Matrix:
+    def _calibrated(self, scores: Matrix, read: Rows, team: Team) -> Matrix:
         logits = self._calibration.slope * scores
-        if self._support is None or self._shares is None:
+        if self._shares is None:
             return logits
-        return self._support.faded(logits, self._shares, features, team)
+        return faded_logits(logits.__getitem__, read, self._support, self._shares, team)

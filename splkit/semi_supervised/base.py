@@ -23,7 +23,7 @@ from splkit._jit.threads import Team
 from splkit._typing import Indexes, Labels, Matrix, Vector
 from splkit.data.groups import group_codes
 from splkit.data.labels import encode_partial, with_named_classes
-from splkit.data.transformer import Rows, fit_transformer
+from splkit.data.transformer import Rows
 from splkit.ensemble.support import Support, faded_logits, mixed
 from splkit.ensemble.weights import fit_members
 from splkit.geometry.distinct import distinct_rows
@@ -92,8 +92,7 @@ class ManifoldClassifier(FittedManifold):
         self._check_parameters()
         self._refuse_unused(self.get_params(deep=False))
         with self._fitting() as team:
-            self._transformer, (features, emptiness) = fit_transformer(X, narrow=True)
-            self._remember_columns(self._transformer.width, self._transformer.names)
+            features, emptiness = self._fit_rows(X, narrow=True)
             # A user's graph may place an empty row as well as any other.
             self._emptiness = emptiness if graph is None and emptiness.any() else None
             self._read_labels(y, len(features), sample_weight, groups)

@@ -127,3 +127,11 @@ def test_a_pipelines_own_error_is_the_one_that_is_raised():
         ESPLClassifier(by_name()).fit(X.rename(columns={"job": "work"}), y)
     with pytest.raises(TypeError, match=r"KNeighborsClassifier\.fit has no sample_weight"):
         ESPLClassifier(make_pipeline(StandardScaler(), KNeighborsClassifier())).fit(X, y)
+
+
+def test_a_row_of_gaps_gets_the_classes_shares():
+    y = np.arange(300) % 3 // 2
+    X = np.random.default_rng(0).normal(size=(300, 4)) + 6 * y[:, None]
+    proba = ESPLClassifier().fit(X, y).predict_proba([[np.nan] * 4, [0] * 4])
+    assert proba[0] == pytest.approx([2 / 3, 1 / 3], abs=0.01)
+    assert proba[1, 0] > 0.9
