@@ -13,7 +13,11 @@ from bench.harness import Row, main, timed
 from bench.hidden_labels import draws, error, keep_labels, moons
 from splkit.semi_supervised import LapRLSClassifier, MKDPDClassifier
 
-MODELS = {"LapRLS": LapRLSClassifier, "paper": MKDPDClassifier.paper, "default": MKDPDClassifier}
+MODELS = {
+    "LapRLS": functools.partial(LapRLSClassifier, metric="euclidean"),
+    "paper": MKDPDClassifier.paper,
+    "default": MKDPDClassifier,
+}
 DRAWS = 10
 
 

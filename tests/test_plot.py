@@ -250,3 +250,10 @@ def test_widths_are_not_drawn_for_columns_that_the_model_encoded():
     frame = pd.DataFrame({"id": np.arange(len(X)), "x": X[:, 0]})
     with pytest.raises(ValueError, match="two numeric columns"):
         plot.kernel_widths(MKDPDClassifier().fit(frame, NOISY), frame, NOISY)
+
+
+def test_a_long_class_name_stays_inside_the_figure():
+    names = np.array(["Asks for a refund because the parcel was late or damaged", "Other"])[y]
+    ax = plot.decision_surface(SPLClassifier().fit(X, names), X, names)
+    ax.figure.draw_without_rendering()
+    assert ax.get_legend().get_window_extent().x1 <= ax.figure.bbox.x1

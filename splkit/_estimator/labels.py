@@ -25,6 +25,11 @@ def as_labels(y: Any, n_rows: int | None = None, name: str = "y") -> Labels:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     if is_scipy_sparse(y):
         raise TypeError(f"{name} is sparse. Pass a 1-D array with one label per row.")
+    if isinstance(y, str):
+        raise ValueError(
+            f"{name} should be a label per row, but is the text {brief(y)}. If that names a column "
+            "of X, pass the column itself, and X without it."
+        )
     labels = _unconverted(y, name)
     if labels.ndim == 2 and labels.shape[1] == 1:
         message = f"A column-vector {name} was passed when a 1d array was expected."

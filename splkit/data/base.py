@@ -7,6 +7,7 @@ from splkit._estimator.sparse import MOST_COLUMNS, Features
 from splkit._estimator.stored import IF_SET, Shape, Within
 from splkit._typing import Indexes, Labels, Mask
 from splkit.data.labels import is_labelled
+from splkit.data.tables import read_table, require_labels_apart
 from splkit.data.transformer import Rows, Transformer, fit_transformer
 
 
@@ -34,9 +35,10 @@ class TableClassifier(Classifier):
         tags.input_tags.allow_nan = True
         return tags
 
-    def _fit_rows(self, X: Any, rows: Indexes | None = None, narrow: bool = False) -> Rows:
+    def _fit_rows(self, X: Any, y: Any, rows: Indexes | None = None, narrow: bool = False) -> Rows:
         """Fit the transformer to some rows, or all, and read all of them."""
-        self._transformer, read = fit_transformer(X, rows, narrow)
+        require_labels_apart(table := read_table(X), y)
+        self._transformer, read = fit_transformer(table, rows, narrow)
         self._remember_columns(self._transformer.width, self._transformer.names)
         return read
 

@@ -19,6 +19,7 @@ from splkit._estimator.inputs import (
     require_shape,
     take_rows,
 )
+from splkit._estimator.labels import is_missing
 from splkit._estimator.messages import brief
 from splkit._estimator.sparse import Features, densified, is_scipy_sparse
 from splkit._typing import Indexes
@@ -96,6 +97,19 @@ def read_table(X: Any) -> Table:
     return table
 
 
+def require_labels_apart(table: Table, y: Any) -> None:
+    """Refuse a table that still holds the series ``y``, from which any label would look right."""
+    name = getattr(y, "name", None)
+    if not isinstance(name, str) or name not in (names := table.names or ()):
+        return
+    labels, column = (np.asarray(each, object) for each in (y, table.series(names.index(name))))
+    if labels.shape != column.shape:
+        return
+    known = ~is_missing(labels) & ~is_missing(column)
+    if known.any() and labels[known].tolist() == column[known].tolist():
+        raise ValueError(f"X holds the labels, in its column {brief(name)}. Drop that column.")
+
+
 def read_column(series: Any) -> Column:
     """Read a list, an array or any library's series."""
     if isinstance(series, list):
@@ -141,6 +155,11 @@ def _from_array(X: Any) -> Table:
         return Table((len(array), len(fields)), fields, lambda place: array[fields[place]])
     if not array.ndim:
         raise TypeError(f"X must be a table of rows and columns; got {type(X).__name__}.")
+    if array.ndim == 1 and array.dtype.kind in "OUS":
+        raise ValueError(
+            f"X must be 2-D, but has shape {array.shape}. Reshape your data: pass a single row as "
+            "a dict or a frame of one row. Texts must be embedded or vectorised first."
+        )
     require_shape(array.shape)
     names = _plain_names(frame_names(X))
     matrix = _floats(array) if array.dtype.kind in "biuf" else None

@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from splkit._estimator.messages import shorten
 from splkit.exceptions import NotFittedError
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ VERBATIM: dict[str, Any] = {"parse_math": False, "usetex": False}
 # The lengths are coprime, so 70 classes differ in colour or in shape.
 _COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#332288")
 _MARKERS = "os^DvP<X>p"
-_LEGEND_ROWS = 16
+_LEGEND_ROWS, _LEGEND_LETTERS = 16, 24
 
 
 def style(number: int) -> dict[str, Any]:
@@ -51,12 +52,18 @@ def legend(ax: Axes, entries: Sequence[Entry], **spacing: Any) -> None:
     keys = [matplotlib("lines").Line2D([], [], **look) for _, look in entries]
     place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
     # Given the names directly, matplotlib may drop those that start with an underscore.
-    box = ax.legend(keys, [""] * len(keys), ncols=legend_columns(len(keys)), **place, **spacing)
+    box = ax.legend(keys, [""] * len(keys), ncols=_legend_columns(len(keys)), **place, **spacing)
     for text, (name, _) in zip(box.get_texts(), entries, strict=True):
-        text.set(text=str(name), **VERBATIM)
+        text.set(text=shorten(str(name), _LEGEND_LETTERS), **VERBATIM)
 
 
-def legend_columns(n_entries: int) -> int:
+def legend_width(entries: Sequence[Entry]) -> float:
+    """Return about how many inches a legend needs."""
+    letters = min(max(len(str(name)) for name, _ in entries), _LEGEND_LETTERS)
+    return _legend_columns(len(entries)) * (0.6 + 0.085 * letters)
+
+
+def _legend_columns(n_entries: int) -> int:
     return math.ceil(n_entries / _LEGEND_ROWS)
 
 

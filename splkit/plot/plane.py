@@ -19,7 +19,7 @@ from splkit.plot.canvas import (
     Entry,
     axes,
     legend,
-    legend_columns,
+    legend_width,
     matplotlib,
     require_fitted,
     style,
@@ -192,7 +192,7 @@ def _draw_surface(model: Any, X: Any, y: Any, ax: Axes | None, *overlays: Entry)
     labelled = codes != UNLABELLED
     entries = [(name, style(code)) for code, name in enumerate(model.classes_)]
     entries += [*([] if labelled.all() else [("no label", _DOT)]), *overlays]
-    ax, size = axes(ax, 5.2 + 1.3 * legend_columns(len(entries)), 4.4), _size(points[labelled])
+    ax, size = axes(ax, 5.2 + legend_width(entries), 4.4), _size(points[labelled])
     for code, name in enumerate(model.classes_):
         if (inside := _softened(predicted == name)).max() > 0.5:
             ax.contourf(across, up, inside, [0.5, 2], colors=style(code)["color"], alpha=0.16)

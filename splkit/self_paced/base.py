@@ -130,7 +130,7 @@ class SelfPaced(TableClassifier):
         weights *= class_weight[codes] > 0
         self._weighted_classes, codes = weighted_codes(self.classes_, codes, weights)
 
-        features = self._fit_rows(table, kept := np.flatnonzero(weights)).features
+        features = self._fit_rows(table, y, kept := np.flatnonzero(weights)).features
         check_class_count(len(self.classes_), len(kept), self._footprint(features))
         is_raw = takes_raw_rows(self.estimator, X, features, kept, self._labels(codes[kept]))
         # Rows with equal features may still differ in columns that only the learner reads.

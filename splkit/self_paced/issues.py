@@ -93,7 +93,7 @@ def find_label_issues(
 
     if X is not None:
         with model._fitting() as team:
-            model._judge(X, labels, sample_weight, groups, team, outside, will_predict=False)
+            model._judge(X, y, sample_weight, groups, team, outside, will_predict=False)
         proba, suggested = model.mislabel_proba_, model.suggested_labels_
     elif outside is None or classifier is not None:
         raise ValueError("X is None, so pass pred_probs to judge the labels by, and no classifier.")

@@ -92,7 +92,7 @@ class ManifoldClassifier(FittedManifold):
         self._check_parameters()
         self._refuse_unused(self.get_params(deep=False))
         with self._fitting() as team:
-            features, emptiness = self._fit_rows(X, narrow=True)
+            features, emptiness = self._fit_rows(X, y, narrow=True)
             # A user's graph may place an empty row as well as any other.
             self._emptiness = emptiness if graph is None and emptiness.any() else None
             self._read_labels(y, len(features), sample_weight, groups)
@@ -342,8 +342,7 @@ class ManifoldClassifier(FittedManifold):
 
     def _scores(self, X: Any) -> tuple[Matrix, float]:
         """Return the scores of new rows, and the slope that makes them logits."""
-        self._require_fitted()
-        rows, emptiness = self._transformer.read(X, type(self).__name__)
+        rows, emptiness = self._new_rows(X)
         way = parameters.choice("out_of_sample", self.out_of_sample, self._WAYS_OUT_OF_SAMPLE)
         if way != "unlearn":
             self._require_same_settings()

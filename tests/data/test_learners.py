@@ -91,3 +91,19 @@ def test_a_warning_names_the_callers_column():
     model = SPLClassifier(SVC(kernel="linear", max_iter=1), scaling=None)
     with pytest.warns(ConvergenceWarning, match="badly scaled column 'joined'"):
         model.fit(COLUMNS, y)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("call", [ESPLClassifier().fit, MKDPDClassifier().fit, find_label_issues])
+def test_labels_that_are_still_a_column_of_x_are_refused(frame, call):
+    X, y = blobs(60)
+    table = frame({"a": X[:, 0], "b": X[:, 1], "kind": np.array(["ant", "bee"])[y].tolist()})
+    with pytest.raises(ValueError, match="X holds the labels, in its column 'kind'"):
+        call(table, table["kind"])
+    with pytest.raises(ValueError, match="pass the column itself"):
+        call(table, "kind")
+
+
+def test_a_series_or_a_list_of_texts_is_told_how_to_become_a_table():
+    with pytest.raises(ValueError, match="Texts must be embedded"):
+        ESPLClassifier().fit(["refund me", "reset my password"], [0, 1])
