@@ -18,12 +18,16 @@ _ROUNDS = 4
 # An annotator's accuracy is shrunk towards everyone's, and the classes behind each of their labels
 # towards what that accuracy implies. These are the strengths of the two, in votes.
 _PRIOR_VOTES, _PRIOR_LABELS = 10.0, 20.0
+# The members clearly contradict a label above this doubt, and do so wrongly on this share of rows.
 _CLEAR, _FALSE_ALARMS = 0.7, 0.01
 _TINY = 1e-9
 
 
 class Ballots(NamedTuple):
-    """Annotator ``voters[i]`` gave row ``rows[i]`` the class ``codes[i]``."""
+    """Annotator ``voters[i]`` gave row ``rows[i]`` the class ``codes[i]``.
+
+    Adding these up over the annotators gives the ``Votes`` that the members learn from.
+    """
 
     rows: Indexes
     voters: Indexes
@@ -45,7 +49,7 @@ def consensus(judged: Matrix, lead: Indexes, ballots: Ballots, known: Indexes) -
     if len(ballots.rows) == len(rows) and not np.ptp(ballots.voters):
         return judged  # The rounds below would leave it so.
     truth = known[:, None] == np.arange(judged.shape[1])
-    # Taking the lead's evidence out leaves what the members say of each row.
+    # ``judged`` already counts the leading label. Dividing that out leaves the members' opinion.
     leads = _Evidence(Ballots(rows, np.zeros_like(rows), lead), judged.shape)
     prior = np.log(judged + _TINY) - leads.logs(np.where(is_known[:, None], truth, judged))
     votes, posterior = _Evidence(ballots, judged.shape), judged

@@ -11,11 +11,11 @@ from splkit._estimator.numerics import batches
 from splkit._typing import Indexes, Mask, Reals, Vector
 from splkit.review.learner import Beliefs
 
-# The share of a batch that is drawn at random, when no row is labelled and when all are. A random
-# label teaches nearly as much as a chosen one, but a random check seldom finds an error.
-_DRAWN = (0.1, 0.05)
-_CANDIDATES, _PICKS = 1000, 200  # More picks than this get new candidates.
-# The Gaussians' gammas, for points whose mean squared distance is 1.
+_DRAWN = 0.1  # The share of a batch that is drawn at random, for the estimates.
+_CANDIDATES = 1000  # The unlabelled rows that are compared at once.
+_PICKS = 200  # A larger batch is chosen in parts of this size, each from new candidates.
+# The gammas of two Gaussians, for points whose mean squared distance is 1. The first says how far
+# an answer informs other rows, and the second which rows are so alike that one answer is enough.
 _COVERING, _ALIKE = 3.0, 20.0
 
 
@@ -24,13 +24,13 @@ def next_rows(
 ) -> Indexes:
     """Return up to ``count`` open rows: the worthiest, and then the next few in the random order.
 
-    Those are due by the number of answers so far, so that batches of any size get their share.
+    The random rows are counted over all the answers so far, so small batches get their share too.
     """
-    count, need, is_labelled = min(count, int(is_open.sum())), needs(beliefs), beliefs.codes >= 0
-    share = float(np.interp(is_labelled.mean(), (0, 1), _DRAWN))
-    n_drawn = round((n_answers + count) * share) - round(n_answers * share)
+    count = min(count, int(is_open.sum()))
+    need, is_labelled = needs(beliefs), beliefs.codes >= 0
+    n_drawn = round((n_answers + count) * _DRAWN) - round(n_answers * _DRAWN)
     chosen, is_open = order[is_open[order]][:n_drawn], is_open.copy()
-    # Drawn in proportion to their need, the candidates hold the most of the doubt.
+    # The rows with the largest lots are a random sample, drawn in proportion to need.
     lots = need / np.random.default_rng(n_answers).exponential(size=len(need))
     while len(chosen) < count:
         is_open[chosen] = False

@@ -4,17 +4,15 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from splkit._estimator.numerics import batches, softmax
+from splkit._estimator.numerics import softmax
 from splkit._estimator.stored import Shape, Within, stored
 from splkit._typing import Labels, Matrix, Vector
 from splkit.data.base import TableClassifier
 from splkit.data.tables import read_table
-from splkit.ensemble.support import Support
+from splkit.ensemble.support import Support, faded_logits
 from splkit.ensemble.weights import Ensemble
 from splkit.review.learner import Beliefs, Learner
 from splkit.review.project import Project
-
-_CELLS_AT_ONCE = 2**21
 
 
 @stored("ReviewClassifier")
@@ -82,8 +80,14 @@ class ReviewClassifier(TableClassifier):
             raise ValueError("This estimator requires y to be passed, but the target y is None.")
         table = read_table(X)
         with self._fitting() as team:
-            settings = self.unlabeled, self.verbose, self.n_jobs
-            project = Project.read(table, y, None, groups, None, *settings)
+            project = Project.read(
+                table,
+                y,
+                groups=groups,
+                unlabeled=self.unlabeled,
+                verbose=self.verbose,
+                n_jobs=self.n_jobs,
+            )
             learner = project.learner(team)
             return self.take_over(project, learner, project.beliefs(learner, team))
 
@@ -112,8 +116,11 @@ class ReviewClassifier(TableClassifier):
         return self
 
     def _logits(self, X: Any) -> Matrix:
-        features = self._new_features(X)
-        parts = batches(len(features), max(features.shape[1], len(self._bias)), _CELLS_AT_ONCE)
+        self._require_fitted()
+        rows = self._transformer.read(X, type(self).__name__)
         with self._team() as team:
-            logits = [self._ensemble(features[part], team) for part in parts]
-            return self._support.faded(np.vstack(logits) + self._bias, self._shares, features, team)
+
+            def logits(part: slice) -> Matrix:
+                return self._ensemble(rows.features[part], team) + self._bias
+
+            return faded_logits(logits, rows, self._support, self._shares, team)

@@ -10,12 +10,14 @@ import numpy as np
 from splkit._estimator.numerics import minimise, softmax
 from splkit._typing import Indexes, Mask, Matrix, Reals, Vector
 
-# The prior deviations of the shift in log-odds that each kind of clue can explain.
+# The prior deviation of the shift in log-odds that each kind of input can cause.
 _FEATURES, _LABEL, _DOUBT = 2.0, 1.0, 1.0
-_SURPRISE = 0.02  # The chance of an answer that the belief knows nothing of.
-_LEAST_KEPT = 0.05  # Of a class's probability.
+_SHARED_DOUBT = 2.0  # The same, for the part of the slope on the doubt that all classes share.
+_SURPRISE = 0.02  # The share of the answers that are assumed to be unrelated to the belief.
+_LEAST_KEPT = 0.05  # Every class keeps at least this share of its probability.
 _SCALES, _FOLDS = (0.4, 1.0, 2.5, 6.0), 3
-_STEP_COST = 1.0  # In nats of held-out likelihood.
+_STEP_COST = 1.0  # The held-out log-likelihood that the next larger scale must gain.
+_CAUTION = 1.5  # Before any check.
 
 
 def corrected(
@@ -23,7 +25,8 @@ def corrected(
 ) -> Matrix:
     """Return ``belief`` as the ``known`` classes mend it. A known row's own answer is held out.
 
-    The first four have an entry for each of ``rows``, and ``lead`` is each one's label.
+    ``belief``, ``lead``, ``known`` and ``groups`` have an entry for each of ``rows``, which are
+    places in ``features``. ``lead`` is a row's label, and ``known`` its true class or -1.
     """
     if not len(checked := np.flatnonzero(known >= 0)):
         return belief
@@ -46,6 +49,18 @@ def corrected(
     return mended / mended.sum(axis=1, keepdims=True)
 
 
+def caution(belief: Matrix, lead: Indexes, known: Indexes) -> float:
+    """Return the share by which another class must be likelier than a label, to replace it.
+
+    Checks go to the worst labels, so they leave the doubts near one half untested. Those rest on
+    the label model's assumptions, and are too high where classes only overlap. So the caution
+    follows the number of labels that checks confirmed, over the number that ``belief`` expected.
+    """
+    checked = np.flatnonzero(known >= 0)
+    confirmed, expected = np.sum(known == lead), belief[checked, lead[checked]].sum()
+    return _CAUTION * float((confirmed + 1) / (expected + 1))
+
+
 def _best_scale(
     design: Reals, offsets: Matrix, truth: Mask, folds: Indexes, scales: Vector
 ) -> tuple[float, Matrix]:
@@ -63,12 +78,21 @@ def _best_scale(
 
 
 def _logistic(design: Reals, offsets: Matrix, truth: Mask) -> Reals:
-    """Fit the slopes of ``softmax(offsets + design @ slopes)``, under a standard normal prior."""
-    shape = design.shape[1], truth.shape[1]
+    """Fit the slopes of ``softmax(offsets + design @ slopes)``, under a normal prior.
+
+    The design's last columns hold the doubt, one for each class. Their slopes have a common part,
+    so that checks in one class also show whether the others are doubted too much or too little.
+    """
+    width, k = design.shape[1], truth.shape[1]
+    common = _SHARED_DOUBT * np.eye(width, k, k - width).ravel()
+
+    def slopes(point: Vector) -> Reals:
+        return (point[1:] + point[0] * common).reshape(width, k).astype(design.dtype)
 
     def objective(point: Vector) -> tuple[float, Vector]:
-        proba = softmax(offsets + design @ point.reshape(shape).astype(design.dtype))
-        gradient = design.T @ (proba - truth).astype(design.dtype)
-        return float(point @ point / 2 - np.log(proba[truth]).sum()), point + gradient.ravel()
+        proba = softmax(offsets + design @ slopes(point))
+        gradient = (design.T @ (proba - truth).astype(design.dtype)).ravel()
+        loss = float(point @ point / 2 - np.log(proba[truth]).sum())
+        return loss, point + np.append(common @ gradient, gradient)
 
-    return minimise(objective, np.zeros(shape).ravel()).reshape(shape).astype(design.dtype)
+    return slopes(minimise(objective, np.zeros(1 + width * k)))

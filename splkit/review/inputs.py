@@ -11,12 +11,12 @@ from splkit._estimator.labels import as_labels
 from splkit._estimator.messages import brief
 from splkit._estimator.sparse import is_scipy_sparse
 from splkit._typing import Indexes, Labels, Mask
-from splkit.data.cells import read_cell
+from splkit.data.cells import plain_name, read_cell
 from splkit.data.labels import names_a_class
 from splkit.data.tables import Table, read_frame
 from splkit.ensemble.annotators import Ballots
 from splkit.review.ledger import Ledger, joined_classes
-from splkit.review.names import RowNames, plain_name
+from splkit.review.names import RowNames
 
 GIVEN = "given"
 """The annotator's name of labels that came as one vector."""
@@ -145,13 +145,11 @@ def read_answers(
 
 def as_annotator(name: Any) -> Any:
     """Return an annotator's name in a type that a file can hold."""
-    if (
-        name is not None
-        and read_cell(name)[0] not in ("text", "number")
-        and type(name) is not tuple
-    ):
+    if name is None:
+        return None
+    if read_cell(name)[0] not in ("text", "number") and type(name) is not tuple:
         raise TypeError(f"annotator must be a name, a number or None; got {brief(name)}.")
-    return name if name is None else plain_name(name)
+    return plain_name(name)
 
 
 def _as_list(values: Any) -> list[Any]:

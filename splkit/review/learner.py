@@ -13,14 +13,14 @@ import numpy as np
 from splkit._estimator.numerics import softmax
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Matrix, Vector
-from splkit.data.labels import Votes
+from splkit.data.labels import Votes, groups_per_class
 from splkit.ensemble.annotators import consensus
 from splkit.ensemble.audit import audit
 from splkit.ensemble.label_model import LabelModel, Prior, fit_label_model
 from splkit.ensemble.weights import weighted_sum
 from splkit.members.base import Function, Targets
 from splkit.members.outside import OutsideScores
-from splkit.review.corrections import corrected
+from splkit.review.corrections import caution, corrected
 from splkit.review.ledger import Standing
 from splkit.review.members import Prepared
 
@@ -43,6 +43,8 @@ class Beliefs(NamedTuple):
     """The same by the model alone, with all the row's own labels held out."""
     codes: Indexes
     """The final answer; or else the label with the most votes; or else -1."""
+    best: Indexes
+    """The likeliest class, unless that is not clearly likelier than the row's own label."""
     functions: list[Function]
     model: LabelModel | None
     """The members' weights, once there are labels of more than one class."""
@@ -62,19 +64,21 @@ class Learner:
         self._judged: _Judged | None = None
 
     def beliefs(self, standing: Standing, outside: OutsideScores | None, team: Team) -> Beliefs:
-        """Go through the four steps."""
+        """Return the beliefs that follow from the labels, by the module's four steps."""
         votes, final, k = standing.votes, standing.final, len(standing.classes)
         is_final, codes = final >= 0, final.copy()
         if k < 2 or not (len(votes.rows) or is_final.any()):
             blank = np.full((len(final), k), 1 / max(k, 1))
             proba = blank if outside is None else outside.scores[0]
             codes[votes.rows] = votes.codes
-            return Beliefs(proba, proba, proba, codes, [], None)
+            best = proba.argmax(axis=1) if k else codes
+            return Beliefs(proba, proba, proba, codes, best, [], None)
 
         targets = self._targets(standing)
-        rows, shares = targets.rows, targets.shares.copy()
+        rows, shares, favour = targets.rows, targets.shares.copy(), np.ones(targets.shares.shape)
         if len(votes.rows):
-            # Rows that were asked for are hard on purpose, so only the first labels are warned of.
+            # Rows that were asked for are hard on purpose, and may well be predicted no better
+            # than by chance. So only the labels that came with the data can raise that warning.
             is_first = len(votes.rows) == len(standing.given.rows) and not is_final.any()
             _, lead, judged = self._judge(targets, outside, is_first, team)
             voted = np.unique(votes.rows)
@@ -84,6 +88,7 @@ class Learner:
             shares[places] = corrected(
                 belief, lead[places], known, targets.groups[places], self.prepared.features, voted
             )
+            favour += caution(belief, lead[places], known) * targets.shares
             codes[rows] = np.where(is_final[rows], final[rows], _commonest(targets.shares, shares))
         unchecked = shares.copy()
         shares[is_final[rows]] = final[is_final, None] == np.arange(k)
@@ -97,10 +102,11 @@ class Learner:
         if outside is not None:
             usual = np.append(usual, outside.usual[:, 1])
             weighed.append(self._weigh([*scores, *outside.scores], usual, targets))
-        (model, predicted), (_, best) = weighed[0], weighed[-1]
-        proba, before = best.copy(), best.copy()
+        (model, predicted), (_, informed) = weighed[0], weighed[-1]
+        proba, before, best = informed.copy(), informed.copy(), informed.argmax(axis=1)
         proba[rows], before[rows] = shares, unchecked
-        return Beliefs(proba, before, predicted, codes, [fit.function for fit in fits], model)
+        best[rows] = (shares * favour).argmax(axis=1)
+        return Beliefs(proba, before, predicted, codes, best, [fit.function for fit in fits], model)
 
     def _weigh(
         self, scores: list[Matrix], usual: Vector, targets: Targets
@@ -108,12 +114,12 @@ class Learner:
         """Weigh members by their held-out scores on a sample, and return every row's chances."""
         sample = np.argsort(self._ranks[targets.rows])[:_WEIGHING_ROWS]
         shares, k = targets.shares[sample], targets.shares.shape[1]
-        # A row's likeliest two classes stand for all of them.
+        # To save time, only each row's two likeliest classes count as its labels.
         likeliest = np.argpartition(-shares, 1, axis=1)[:, :2]
         weights = np.take_along_axis(shares, likeliest, axis=1) * targets.weights[sample, None]
         votes = Votes.pooled(np.repeat(sample, 2), likeliest.ravel(), k, weights.ravel())
         # If a class has only one group, holding that out leaves nothing to predict it from.
-        n_groups = Votes.pooled(targets.groups, targets.shares.argmax(axis=1), k).totals()
+        n_groups = groups_per_class(targets.groups, targets.shares.argmax(axis=1), k)
         votes = votes.take((votes.weights > 0) & (n_groups[votes.codes] > 1))
         held_out = np.array([each[targets.rows[votes.rows]] for each in scores])
         model = fit_label_model(held_out, votes, usual, _FINAL_PRIOR)
@@ -121,7 +127,7 @@ class Learner:
 
     def _targets(self, standing: Standing) -> Targets:
         """Return the labelled rows, with their votes or else their final answers."""
-        (_, _, votes, final), k = standing, len(standing.classes)
+        votes, final, k = standing.votes, standing.final, len(standing.classes)
         unvoted = np.flatnonzero((final >= 0) & (np.bincount(votes.rows, None, len(final)) == 0))
         labels = np.append(votes.rows, unvoted), np.append(votes.codes, final[unvoted])
         targets = Targets.of(Votes.pooled(*labels, k), self.prepared.groups)
@@ -139,15 +145,16 @@ class Learner:
         if outside is not None:
             scores, usual = [*scores, *outside.scores[:, targets.rows]], [*usual, *outside.usual]
         stack, rows = np.array(scores), np.arange(len(targets.rows))
-        # Ties are broken by lot. If the members broke them, they would seem to be confirmed.
+        # A tie between votes is broken at random. If the members broke it, they would then be
+        # judged against their own guess, and seem more accurate than they are.
         lots = (self._ranks[targets.rows, None] + np.arange(stack.shape[2])) % stack.shape[2]
         lead = _commonest(targets.shares, lots)
         labels = lead, targets.weights, rows, targets.groups
         found = audit(stack, np.array(usual), *labels, warns=is_first)
         logits = np.einsum("m,mnk->nk", found.weights, stack) + found.bias
         logits[rows, lead] = -np.inf
-        # The fewer labels a class has, the likelier that an odd one is all that a cluster has.
-        others = Votes.pooled(targets.groups, lead, stack.shape[2]).totals()[lead] - 1
+        # In a class with few labels, an odd one may just be the first of its cluster.
+        others = groups_per_class(targets.groups, lead, stack.shape[2])[lead] - 1
         wrong = found.mislabel_proba * others / (others + _HALF_SUPPORT)
         proba = softmax(logits) * wrong[:, None]
         proba[rows, lead] = 1 - wrong

@@ -22,7 +22,7 @@ _LANDMARKS = 4000
 _SMOOTHED_CENTRES, _LAPLACE_CENTRES, _ADDITIVE_CENTRES = 500, 500, 200
 _GAMMA = 1.5  # Over the mean squared distance.
 _BEND = 0.5  # Rows much shorter than this share of a typical one are not stretched.
-_SHARES_DONE = (0.15, 0.4, 0.6, 0.7)  # Of the time until the first batch, around each member.
+_SHARES_DONE = (0.15, 0.4, 0.6, 0.7)  # The progress shown before and after each member.
 _TRUST = np.array([0.5, 0.3, 0.2])
 
 
@@ -88,7 +88,5 @@ def prepare(
         PreparedRidge(X, view, kernel, rows[:count], report.part(*shares), team)
         for (view, kernel, count), shares in zip(designs, pairwise(_SHARES_DONE), strict=True)
     ]
-
-    return Prepared(
-        members, _TRUST, points, copies, held_out, Support.fit(sample, indicators, team)
-    )
+    support = Support.fit(sample, indicators, team)
+    return Prepared(members, _TRUST, points, copies, held_out, support)

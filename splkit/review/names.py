@@ -11,7 +11,7 @@ from splkit._estimator.inputs import library
 from splkit._estimator.messages import brief
 from splkit._estimator.stored import Via, require, stored
 from splkit._typing import Indexes, Labels
-from splkit.data.cells import read_cell
+from splkit.data.cells import plain_name, read_cell
 
 
 def _storable(names: Labels | None, _: Any) -> Any:
@@ -19,14 +19,6 @@ def _storable(names: Labels | None, _: Any) -> Any:
     if names is None or names.dtype != object:
         return names
     return np.fromiter(map(plain_name, names), object, len(names))
-
-
-def plain_name(name: Any) -> Any:
-    """Return a name as a number, a string or a tuple of those."""
-    if isinstance(name, tuple):
-        return tuple(map(plain_name, name))
-    kind, plain = read_cell(name)
-    return plain if kind in ("text", "number", "boolean") else str(name)
 
 
 @stored("row names")

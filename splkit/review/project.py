@@ -8,15 +8,15 @@ import numpy as np
 from splkit._estimator import parameters
 from splkit._estimator.inputs import library
 from splkit._estimator.labels import UNLABELLED, check_class_count
-from splkit._estimator.sparse import Csr, Features
+from splkit._estimator.sparse import Features
 from splkit._estimator.stored import SHARE, Below, Document, Shape, require, stored
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Matrix
 from splkit.data.cells import read_cell
 from splkit.data.groups import group_codes
 from splkit.data.labels import require_plain_marker
-from splkit.data.tables import read_table
-from splkit.data.transformer import Transformer
+from splkit.data.tables import Table, read_table
+from splkit.data.transformer import Transformer, fit_transformer
 from splkit.members.outside import OutsideScores, outside_scores
 from splkit.review.inputs import aligned, as_annotator, first_ledger, read_answers, take_columns
 from splkit.review.learner import Beliefs, Learner
@@ -24,7 +24,7 @@ from splkit.review.ledger import Ledger
 from splkit.review.members import prepare, without_features
 from splkit.review.names import RowNames
 
-_SEED = 0x5EED_04D3_12  # One that no caller has also used, to shuffle or corrupt the same rows.
+_SEED = 0x5EED_04D3_12  # Unusual, so that the order is unrelated to any shuffle of the caller's.
 _BYTES_PER_ROW, _BYTES_PER_SCORE = 6000, 160
 
 
@@ -60,9 +60,10 @@ class Project(Document):
         cls,
         X: Any,
         y: Any,
-        classes: Any,
-        groups: Any,
-        pred_probs: Any,
+        classes: Any = None,
+        groups: Any = None,
+        pred_probs: Any = None,
+        *,
         unlabeled: Any,
         verbose: Any,
         n_jobs: Any,
@@ -122,15 +123,18 @@ class Project(Document):
         report("learning from the labels", 0.7)
         return Learner(prepared, self.order)
 
-    def beliefs(self, learner: Learner, team: Team) -> Beliefs:
-        """Learn from the labels as they stand. A class that is new to ``pred_probs`` gets 0."""
-        ledger, outside = self.ledger, None
-        if self.pred_probs is not None:
-            classes = ledger.standing.classes
-            proba = np.zeros((ledger.n_rows, len(classes)))
-            proba[:, np.searchsorted(classes, ledger.names[ledger.declared])] = self.pred_probs
+    def beliefs(self, learner: Learner, team: Team, hidden: Indexes | None = None) -> Beliefs:
+        """Learn from the labels as they stand, but for the final answers of any ``hidden`` rows."""
+        ledger, standing, outside = self.ledger, self.ledger.standing, None
+        if self.pred_probs is not None:  # A class that is new to them gets 0.
+            columns = np.searchsorted(standing.classes, ledger.names[ledger.declared])
+            proba = np.zeros((ledger.n_rows, len(standing.classes)))
+            proba[:, columns] = self.pred_probs
             outside = OutsideScores.of(proba)
-        return learner.beliefs(ledger.standing, outside, team)
+        if hidden is not None:
+            standing = standing._replace(final=standing.final.copy())
+            standing.final[hidden] = UNLABELLED
+        return learner.beliefs(standing, outside, team)
 
     def _check_loaded(self) -> None:
         parameters.jobs(self.n_jobs)
@@ -141,14 +145,12 @@ class Project(Document):
         require(self.features is not None or self.pred_probs is not None, "features", "be there")
 
 
-def _fit_features(table: Any) -> tuple[Transformer, Features]:
+def _fit_features(table: Table) -> tuple[Transformer, Features]:
     """Return the transformer, and features that share no memory with the caller's rows."""
-    transformer = Transformer.fit(table)
-    if isinstance(features := transformer(table), Csr):
-        transformer = transformer.narrowed(features)
-        return transformer, transformer(table)
-    is_theirs = features.base is not None or features is table.matrix
-    return transformer, features.copy() if is_theirs else features
+    transformer, (features, _) = fit_transformer(table, narrow=True)
+    if isinstance(features, np.ndarray) and (features.base is not None or features is table.matrix):
+        features = features.copy()
+    return transformer, features
 
 
 def _read_probabilities(pred_probs: Any, ledger: Ledger, classes: Any) -> Matrix:

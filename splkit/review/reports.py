@@ -54,7 +54,7 @@ def suspects(
 
 def confusions(votes: Ballots, standing: Standing, proba: Matrix) -> Columns:
     """List the pairs of classes that some votes confuse, commonest first."""
-    (classes, _, _, final), k = standing, len(standing.classes)
+    classes, final, k = standing.classes, standing.final, len(standing.classes)
     expected = summed(proba[votes.rows], votes.codes, k).T if k else np.empty((0, 0))
     checked, seen = np.zeros((k, k), np.int64), votes.take(final[votes.rows] >= 0)
     np.add.at(checked, (final[seen.rows], seen.codes), 1)

@@ -95,15 +95,16 @@ class Review:
         verbose: bool = False,
         n_jobs: int | None = None,
     ) -> None:
-        self.__setstate__(
-            Project.read(X, y, classes, groups, pred_probs, unlabeled, verbose, n_jobs)
+        project = Project.read(
+            X, y, classes, groups, pred_probs, unlabeled=unlabeled, verbose=verbose, n_jobs=n_jobs
         )
+        self.__setstate__(project)
         self._believe()
 
     def ask(self, n: int = 20, annotator: Any = None) -> Labels:
         """Return the rows that are most worth a person's time: unlabelled, or in doubt.
 
-        From 5% to 10% of them are drawn at random, which keeps the estimates honest. Asking
+        A tenth of them are drawn at random, which keeps the estimates honest. Asking
         changes nothing, so the same rows come back until they are told.
 
         Parameters
@@ -170,12 +171,14 @@ class Review:
 
     @property
     def labels(self) -> Labels:
-        """Every row's likeliest class, which is its final answer if it has one.
+        """Every row's best label, which is its final answer if it has one.
 
-        Until a class is known, each is None.
+        An unlabelled row gets its likeliest class. An unchecked label is changed only if another
+        class is clearly likelier: 2.5 times at first, and less as checks show that the review's
+        doubts were too mild. Until a class is known, each is None.
         """
-        proba = self._believe()[1].proba
-        return self.classes[proba.argmax(axis=1)] if proba.size else np.full(len(proba), None)
+        best = self._believe()[1].best
+        return self.classes[best] if len(self.classes) else np.full(len(best), None)
 
     @property
     def proba(self) -> Matrix:
@@ -197,14 +200,18 @@ class Review:
 
     @property
     def noise_rate(self) -> Estimate:
-        """The share of the labels in ``y`` that are wrong, with a 90% interval."""
+        """The share of the labels in ``y`` that are wrong, with a 90% interval.
+
+        Only final answers narrow the interval, so at first it runs from 0 to 1.
+        """
         return estimates.noise_rate(self._project, self._believe()[1])
 
     @property
     def accuracy(self) -> Estimate:
         """The accuracy of ``model`` on new rows, with a 90% interval."""
         learner, beliefs = self._believe()
-        return estimates.accuracy(self._project, beliefs, learner.prepared.groups)
+        with public_call(self._project.n_jobs) as team:
+            return estimates.accuracy(self._project, learner, beliefs, team)
 
     @property
     def confusions(self) -> Any:
@@ -251,10 +258,8 @@ class Review:
         with public_call(project.n_jobs) as team:
             for past in (replace(project, ledger=project.ledger.after(n)) for n in counts):
                 beliefs = past.beliefs(learner, team)
-                found.append(
-                    estimates.noise_rate(past, beliefs)
-                    + estimates.accuracy(past, beliefs, learner.prepared.groups)
-                )
+                accuracy = estimates.accuracy(past, learner, beliefs, team)
+                found.append((*estimates.noise_rate(past, beliefs), *accuracy))
         names = (f"{x}{end}" for x in ("noise_rate", "accuracy") for end in ("", "_low", "_high"))
         return self._framed(
             Columns(answers=counts, **dict(zip(names, np.transpose(found), strict=True)))
@@ -309,17 +314,13 @@ class Review:
         return reports.annotators(names, self._standing, self._believe()[1].proba)
 
     def _summary(self) -> tuple[dict[str, str], dict[str, Columns]]:
-        codes, classes, n_suspects = (
-            self._believe()[1].codes,
-            self.classes,
-            len(self._doubted(None)),
-        )
+        codes, classes = self._believe()[1].codes, self.classes
+        n_suspects = len(self._doubted(None))
+        listed = f": {', '.join(map(str, classes))}" if len(classes) else ""
         facts = {
             "Review": f"{len(codes):,} rows: {np.sum(codes >= 0):,} labelled, "
             f"{self.is_final.sum():,} final, {n_suspects:,} suspect",
-            "Classes": shorten(f"{len(classes):,}: {', '.join(map(str, classes))}", 160).rstrip(
-                ": "
-            ),
+            "Classes": shorten(f"{len(classes):,}{listed}", 160),
             "Noise rate": str(self.noise_rate),
             "Accuracy": str(self.accuracy),
         }

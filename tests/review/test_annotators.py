@@ -22,7 +22,7 @@ def test_each_annotators_accuracy_is_found_and_the_careful_one_outvotes_the_care
     assert table["annotator"].tolist() == [*"abcd"]
     assert table["accuracy"] == pytest.approx((votes == truth[:, None]).mean(axis=0), abs=0.05)
     assert np.mean(review.labels == truth) > 0.93
-    assert review.noise_rate.low < np.mean(votes != truth[:, None]) < review.noise_rate.high
+    assert review.noise_rate.value == pytest.approx(np.mean(votes != truth[:, None]), abs=0.03)
 
 
 def test_one_annotators_confusion_is_named():

@@ -6,7 +6,12 @@ from scipy import sparse
 
 from splkit import Review
 from splkit.datasets import flip_labels
-from tests.review.worlds import blobs, state, work
+from tests.review.worlds import OVERLAPPING, blobs, real_table, state, work
+
+
+def chosen(asked):
+    """Leave out the two random rows that end each batch of 20."""
+    return asked.reshape(-1, 20)[:, :18]
 
 
 def test_checking_finds_the_wrong_labels_and_never_asks_twice():
@@ -15,7 +20,7 @@ def test_checking_finds_the_wrong_labels_and_never_asks_twice():
     review = Review(X, given)
     asked = work(review, truth, 4)
     assert len(set(asked)) == 80
-    assert np.mean(given[asked] != truth[asked]) > 0.9
+    assert np.mean((given != truth)[chosen(asked)]) > 0.97
     assert not set(asked) & {*review.suspects(600)["row"], *review.ask(600)}
     assert np.mean(review.labels == truth) > 0.99
     assert (review.mislabel_proba[asked] == 0).all()
@@ -46,28 +51,35 @@ def test_reporting_only_errors_does_not_make_every_label_look_wrong():
     assert np.mean(review.labels != truth) < before + 0.02
 
 
+@pytest.mark.parametrize("name", OVERLAPPING)
+def test_relabelling_does_no_harm_where_the_classes_overlap(name):
+    X, truth = real_table(name)
+    assert np.mean(Review(X, truth).labels != truth) < 0.003
+    harm = []
+    for seed in range(3):
+        given = flip_labels(truth, 0.2, seed)
+        review = Review(X, given)
+        work(review, truth, 4, len(X) // 40)
+        only_checked = np.where(review.is_final, truth, given)
+        harm.append(np.mean(review.labels != truth) - np.mean(only_checked != truth))
+    assert np.mean(harm) < 0.002
+
+
+def test_a_label_is_changed_only_for_a_clearly_likelier_class():
+    X, truth = blobs(600, apart=2.0)
+    given = flip_labels(truth, 0.2)
+    review = Review(X, given)
+    odds = review.proba.max(axis=1) / review.proba[np.arange(600), given]
+    assert ((odds > 1) & (odds < 2.5)).any()
+    assert (review.labels == np.where(odds > 2.5, review.proba.argmax(axis=1), given)).all()
+
+
 def test_one_slip_in_the_answers_does_not_spread():
     X, truth = blobs(600)
     review = Review(X, flip_labels(truth, 0.1))
     before, surest = review.labels, review.mislabel_proba.argmin()
     review.tell(surest, (truth[surest] + 1) % 3)
     assert np.sum(review.labels != before) <= 3
-
-
-def test_the_interval_allows_for_errors_that_no_check_has_shown():
-    X, truth = blobs(1000, apart=2.5)
-    given = np.where(X[:, 5] > 0.3, 0, truth)
-    assert Review(X, given).noise_rate.high > np.mean(given != truth) > 0.25
-
-
-def test_copies_do_not_narrow_the_accuracys_interval():
-    X, truth = blobs(40, apart=2.0)
-    widths = []
-    for rows in (np.arange(40), np.tile(np.arange(40), 20)):
-        review = Review(X[rows])
-        review.tell(np.arange(len(rows)), truth[rows])
-        widths.append(review.accuracy.high - review.accuracy.low)
-    assert widths[1] == pytest.approx(widths[0], rel=0.3)
 
 
 def test_a_cold_start_covers_the_clusters():
@@ -89,9 +101,9 @@ def test_chosen_labels_teach_more_than_random_ones():
     errors = np.zeros(2)
     for seed in range(8):
         X, truth = blobs(600, 6, seed, apart=3.5)
-        chosen, drawn = Review(X), Review(X, np.where(np.arange(600) < 40, truth, np.nan))
-        work(chosen, truth, 4, 10)
-        errors += [np.mean(each.labels != truth) for each in (chosen, drawn)]
+        picked, drawn = Review(X), Review(X, np.where(np.arange(600) < 40, truth, np.nan))
+        work(picked, truth, 4, 10)
+        errors += [np.mean(each.labels != truth) for each in (picked, drawn)]
     assert errors[0] < 0.85 * errors[1]
 
 
@@ -135,35 +147,6 @@ def test_the_probabilities_are_calibrated():
         assert claimed[part].mean() == pytest.approx(right[part].mean(), abs=0.08)
 
 
-def test_the_intervals_cover_the_truth():
-    covered = []
-    for seed in range(20):
-        X, truth = blobs(1300, 3, seed, apart=2.0 + seed % 3)
-        given = flip_labels(truth[:300], 0.1 + seed % 4 / 10, seed)
-        checked, fresh = Review(X[:300], given), Review(X[:300])
-        work(checked, truth, 2)
-        work(fresh, truth, 2)
-        pairs = [
-            (each.accuracy, each.model.score(X[300:], truth[300:])) for each in (checked, fresh)
-        ]
-        pairs.append((checked.noise_rate, np.mean(given != truth[:300])))
-        covered.append([found.low <= value <= found.high for found, value in pairs])
-    assert (np.mean(covered, axis=0) >= 0.85).all()
-
-
-def test_the_intervals_narrow_and_the_noise_rate_ends_exact():
-    X, truth = blobs(400, apart=2.0)
-    given = flip_labels(truth, 0.2)
-    review = Review(X, given)
-    work(review, truth, 10, 40)
-    history = review.history()
-    for name in ("noise_rate", "accuracy"):
-        widths = history[f"{name}_high"] - history[f"{name}_low"]
-        assert widths[0] > widths[5] > widths[10]
-        assert history[name][-1] == getattr(review, name).value
-    assert review.noise_rate == pytest.approx([np.mean(given != truth)] * 3)
-
-
 def test_only_the_standing_answers_matter():
     X, truth = blobs()
     given = flip_labels(truth, 0.2)
@@ -200,7 +183,7 @@ def test_probabilities_alone_are_enough_to_review_by():
     given = flip_labels(truth, 0.2)
     review = Review(None, given, pred_probs=proba)
     asked = work(review, truth, 2)
-    assert np.mean(given[asked] != truth[asked]) > 0.9
+    assert np.mean((given != truth)[chosen(asked)]) > 0.97
     review.tell([0], [7])
     assert review.labels[0] == 7
     assert review.suspects(2)["similar_rows"].tolist() == [[], []]

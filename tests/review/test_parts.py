@@ -69,6 +69,14 @@ def test_a_checked_rows_correction_does_not_see_its_own_answer(monkeypatch):
     assert not np.allclose(found[1], other[1])
 
 
+def test_checks_in_one_class_temper_the_doubt_of_the_others():
+    rows, lead = np.arange(90), np.arange(90) % 3
+    belief = 0.3 + 0.1 * (lead[:, None] == np.arange(3))
+    # Without features, only a slope that the classes share can reach those that have no check.
+    found = corrected(belief, lead, np.where(lead == 0, 0, -1), rows, np.empty((90, 0)), rows)
+    assert (found[lead == 1, 1] > 1.5 * found[lead == 1, 2]).all()
+
+
 ENTRIES = st.tuples(
     st.integers(0, 3), st.sampled_from(["b", "ab", "c", None]), st.sampled_from([None, "x", 0])
 )
