@@ -75,15 +75,16 @@ class Learner:
             return Beliefs(proba, proba, proba, codes, best, [], None)
 
         targets = self._targets(standing)
-        rows, shares, favour = targets.rows, targets.shares.copy(), np.ones(targets.shares.shape)
+        rows, shares = targets.rows, targets.shares.copy()
+        favour = np.ones(shares.shape)  # A factor for the classes that a row's votes name.
         if len(votes.rows):
             # Rows that were asked for are hard on purpose, and may well be predicted no better
             # than by chance. So only the labels that came with the data can raise that warning.
             is_first = len(votes.rows) == len(standing.given.rows) and not is_final.any()
             _, lead, judged = self._judge(targets, outside, is_first, team)
-            voted = np.unique(votes.rows)
-            places, known = np.searchsorted(rows, voted), final[voted]
-            ballots = votes._replace(rows=np.searchsorted(voted, votes.rows))
+            has_vote = np.bincount(votes.rows, minlength=len(final)) > 0
+            voted, places = np.flatnonzero(has_vote), np.flatnonzero(has_vote[rows])
+            ballots, known = votes._replace(rows=np.cumsum(has_vote)[votes.rows] - 1), final[voted]
             belief = consensus(judged[places], lead[places], ballots, known)
             shares[places] = corrected(
                 belief, lead[places], known, targets.groups[places], self.prepared.features, voted
