@@ -75,10 +75,6 @@ def require(holds: Any, name: str, rule: str) -> None:
         raise ValueError(f"{name} must {rule}.")
 
 
-class Document:
-    """The base of a part that, like an estimator, may be all that a file holds."""
-
-
 class Shape:
     """An array's shape, a list's length or an integer's value. None allows any."""
 

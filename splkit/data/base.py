@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 from splkit._estimator.base import AS_TEXT, Classifier
-from splkit._estimator.sparse import MOST_COLUMNS, Features
+from splkit._estimator.sparse import MOST_COLUMNS
 from splkit._estimator.stored import IF_SET, Shape, Within
 from splkit._typing import Indexes, Labels, Mask
 from splkit.data.labels import is_labelled
@@ -48,7 +48,3 @@ class TableClassifier(Classifier):
 
     def _scored_rows(self, labels: Labels) -> Mask:
         return is_labelled(labels, self.unlabeled)
-
-    def _new_features(self, X: Any) -> Features:
-        self._require_fitted()
-        return self._transformer(X, type(self).__name__)

@@ -12,14 +12,15 @@ from typing import NamedTuple
 import numpy as np
 
 from splkit._estimator.numerics import softmax
-from splkit._typing import Indexes, Mask, Matrix
+from splkit._typing import Indexes, Mask, Matrix, Vector
 
-_ROUNDS = 4
+_AGREEMENT_ROUNDS, _ROUNDS = 30, 4
 # An annotator's accuracy is shrunk towards everyone's, and the classes behind each of their labels
 # towards what that accuracy implies. These are the strengths of the two, in votes.
 _PRIOR_VOTES, _PRIOR_LABELS = 10.0, 20.0
 # The members clearly contradict a label above this doubt, and do so wrongly on this share of rows.
 _CLEAR, _FALSE_ALARMS = 0.7, 0.01
+_DOMINANCE_POWER = 3
 _TINY = 1e-9
 
 
@@ -38,24 +39,60 @@ class Ballots(NamedTuple):
         return Ballots._make(each[kept] for each in self)
 
 
-def consensus(judged: Matrix, lead: Indexes, ballots: Ballots, known: Indexes) -> Matrix:
-    """Return each row's class probabilities, given all its votes.
+def by_agreement(ballots: Ballots, n_classes: int) -> Matrix:
+    """Return each row's class probabilities from the votes alone. Every row must have a vote.
 
-    ``judged`` holds them given only the row's ``lead`` label, and is returned as it is if one
-    annotator gave all the votes. ``known`` is a row's true class, or -1. It teaches who is right,
-    but is kept out of that row's own result, which can then be compared with it.
+    They are the votes' shares, unless a dominant annotator is among the voters. Then each voter
+    counts as far as they agree with the others.
     """
-    rows, is_known = np.arange(len(lead)), known >= 0
+    counts = np.bincount(ballots.rows)
+    cast = summed(np.eye(n_classes)[ballots.codes], ballots.rows, len(counts)) / counts[:, None]
+    if counts.max() == 1:
+        return cast
+    votes, posterior = _Evidence(ballots, cast.shape), cast
+    for _ in range(_AGREEMENT_ROUNDS):
+        prior = np.log(posterior.mean(axis=0) + _TINY)
+        posterior = softmax(prior + votes.logs(posterior[ballots.rows]))
+    dominance = np.zeros(len(counts))
+    np.maximum.at(dominance, ballots.rows, _dominance(ballots))
+    return cast + dominance[:, None] * (posterior - cast)
+
+
+def consensus(
+    judged: Matrix, lead: Indexes, agreed: Matrix, ballots: Ballots, known: Indexes
+) -> Matrix:
+    """Return each row's class probabilities, given its features and all its votes.
+
+    ``judged`` holds them given the features and only the row's ``lead`` label, and ``agreed`` given
+    only the votes. ``known`` is a row's true class, or -1. It teaches who is right, but is kept out
+    of that row's own result, which can then be compared with it.
+    """
+    rows, is_known = np.arange(len(lead)), known[:, None] >= 0
     if len(ballots.rows) == len(rows) and not np.ptp(ballots.voters):
         return judged  # The rounds below would leave it so.
     truth = known[:, None] == np.arange(judged.shape[1])
     # ``judged`` already counts the leading label. Dividing that out leaves the members' opinion.
     leads = _Evidence(Ballots(rows, np.zeros_like(rows), lead), judged.shape)
-    prior = np.log(judged + _TINY) - leads.logs(np.where(is_known[:, None], truth, judged))
+    prior = np.log(judged + _TINY) - leads.logs(np.where(is_known, truth, judged))
+
+    by_peers = _dominance(ballots)[:, None]
+    by_votes = np.where(is_known, truth, agreed)[ballots.rows]
     votes, posterior = _Evidence(ballots, judged.shape), judged
     for _ in range(_ROUNDS):
-        posterior = softmax(prior + votes.logs(np.where(is_known[:, None], truth, posterior)))
+        by_all = np.where(is_known, truth, posterior)[ballots.rows]
+        posterior = softmax(prior + votes.logs(by_all + by_peers * (by_votes - by_all)))
     return posterior + _shared_errors(judged, posterior, lead) * (judged - posterior)
+
+
+def _dominance(ballots: Ballots) -> Vector:
+    """Return how far each vote should be judged by the row's other votes, and not by the members.
+
+    The members learn the mistakes of an annotator who labelled most of the rows, such as a rule,
+    and would then confirm them.
+    """
+    counts = np.bincount(ballots.rows)
+    coverage = np.bincount(ballots.voters)[ballots.voters] / len(counts)
+    return coverage**_DOMINANCE_POWER * (counts[ballots.rows] > 1)
 
 
 def _shared_errors(judged: Matrix, pooled: Matrix, lead: Indexes) -> float:
@@ -82,10 +119,10 @@ class _Evidence:
         keys, self._kinds = np.unique(ballots.voters * k + ballots.codes, return_inverse=True)
         self._voters, self._codes = np.divmod(keys, k)
 
-    def logs(self, posterior: Matrix) -> Matrix:
-        """Return each row's log-likelihood of its votes, were ``posterior`` the truth."""
-        k, own = posterior.shape[1], (np.arange(len(self._codes)), self._codes)
-        behind = summed(posterior[self._rows], self._kinds, len(self._codes))
+    def logs(self, truth: Matrix) -> Matrix:
+        """Return each row's log-likelihood of its votes. ``truth`` has a row for each vote."""
+        k, own = truth.shape[1], (np.arange(len(self._codes)), self._codes)
+        behind = summed(truth, self._kinds, len(self._codes))
         counts, shares = behind.sum(axis=1), (behind.sum(axis=0) + 1) / (len(self._rows) + k)
 
         # The usual classes behind each label, moved by how much more often its annotator is right.

@@ -20,7 +20,7 @@ from splkit.members.ridge import RidgePath
 from splkit.members.smoothing import Smoother
 from splkit.members.streaming import Streamed
 
-_STRENGTHS = 30 / 3.0 ** np.arange(6)  # The features have a variance of 1.
+_STRENGTHS = 30 / 3.0 ** np.arange(6)  # The features have a mean squared length of 1.
 _FREEDOM = 0.1  # The intercept's prior variance.
 _CELLS_AT_ONCE = 2**21
 
@@ -59,7 +59,10 @@ class ViewedExpansion(Function):
 
 
 class PreparedRidge:
-    """Ridge regression on ``features``, which have mean 0 and a summed variance of 1."""
+    """Ridge regression on ``features``: kernel values less their mean over the centres, whitened.
+
+    They are scaled so that the rows' mean squared length is 1.
+    """
 
     def __init__(
         self,

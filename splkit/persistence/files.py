@@ -5,16 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from splkit._estimator.base import Classifier
-from splkit._estimator.stored import stored_as
 from splkit.exceptions import ModelFileError
 from splkit.persistence import container
 from splkit.persistence.atomic import write_atomically
 from splkit.persistence.migrations import migrate
 from splkit.persistence.records import describe, restore
 from splkit.review import Review
-from splkit.review.project import Project
-
-stored_as(Project)(Review)
 
 # Python, NumPy and the estimators' own checks each refuse a bad value in their own way.
 _REFUSALS = (ValueError, TypeError, OverflowError, RecursionError)

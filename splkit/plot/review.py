@@ -101,6 +101,9 @@ def estimates(review: Review, *, ax: Axes | None = None) -> Axes:
             answers, look = np.asarray(history["answers"])[known], style(number)
             ax.plot(answers, value[known], **look)
             ax.fill_between(answers, low[known], high[known], color=look["color"], alpha=0.2, lw=0)
+            if len(answers) == 1:  # A band would have no width.
+                ax.vlines(answers, low[known], high[known], look["color"], alpha=0.2, lw=8)
+                ax.set_xlim(-1, answers[0] + 10)
             entries.append((name.replace("_", " ").capitalize(), look))
     ax.set(xlabel="Answers", ylabel="Estimate, with its 90% interval", ylim=(0, 1))
     ax.xaxis.set_major_locator(matplotlib("ticker").MaxNLocator(steps=[1, 2, 5, 10], integer=True))

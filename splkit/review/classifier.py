@@ -89,7 +89,7 @@ class ReviewClassifier(TableClassifier):
                 n_jobs=self.n_jobs,
             )
             learner = project.learner(team)
-            return self.take_over(project, learner, project.beliefs(learner, team))
+            return self._take_over(project, learner, project.beliefs(learner, team))
 
     def predict(self, X: Any) -> Labels:
         """Return the class of each row of ``X``."""
@@ -101,7 +101,9 @@ class ReviewClassifier(TableClassifier):
         with np.errstate(under="ignore"):
             return softmax(self._logits(X))
 
-    def take_over(self, project: Project, learner: Learner, beliefs: Beliefs) -> "ReviewClassifier":
+    def _take_over(
+        self, project: Project, learner: Learner, beliefs: Beliefs
+    ) -> "ReviewClassifier":
         """Become the model that a review has fitted."""
         transformer, support = project.transformer, learner.prepared.support
         if transformer is None or support is None:
@@ -116,8 +118,7 @@ class ReviewClassifier(TableClassifier):
         return self
 
     def _logits(self, X: Any) -> Matrix:
-        self._require_fitted()
-        rows = self._transformer.read(X, type(self).__name__)
+        rows = self._new_rows(X)
         with self._team() as team:
 
             def logits(part: slice) -> Matrix:

@@ -10,7 +10,7 @@ import numpy as np
 from splkit._estimator.messages import shorten
 
 _SHOWN_ROWS, _WIDEST_CELL = 50, 60
-_LEFT = ' style="text-align: left"'
+_LEFT = ' style="text-align: left; padding: 0.1em 0.6em"'
 
 
 class Columns(dict[str, Any]):
@@ -51,9 +51,8 @@ class Columns(dict[str, Any]):
         cells = self._cells()
         body = "".join(f"<tr>{line('td', row)}</tr>" for row in zip(*cells.values(), strict=True))
         table = f"<table><thead><tr>{line('th', cells)}</tr></thead><tbody>{body}</tbody></table>"
-        # Those classes stop Jupyter from reading a user's dollar signs as maths.
         rest = "".join(f"<p>{text}</p>" for text in self._rest())
-        return f'<div class="tex2jax_ignore mathjax_ignore">{table}{rest}</div>'
+        return _box(table + rest)
 
     def _cells(self) -> dict[str, list[str]]:
         return {name: [*map(_text, values[:_SHOWN_ROWS])] for name, values in self.items()}
@@ -82,7 +81,12 @@ def summary_html(facts: dict[str, str], tables: dict[str, Columns]) -> str:
         for name, fact in facts.items()
     )
     titled = "".join(f"<h4>{title}</h4>{table._repr_html_()}" for title, table in tables.items())
-    return f'<div class="tex2jax_ignore mathjax_ignore"><table>{lines}</table>{titled}</div>'
+    return _box(f"<table>{lines}</table>{titled}")
+
+
+def _box(inner: str) -> str:
+    # The two classes stop Jupyter from reading a user's dollar signs as maths.
+    return f'<div class="tex2jax_ignore mathjax_ignore" style="overflow-x: auto">{inner}</div>'
 
 
 def _text(value: Any) -> str:

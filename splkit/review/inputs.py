@@ -121,6 +121,8 @@ def read_answers(
     """Return the positions of some rows, their answers, and which of those name a class."""
     if isinstance(rows, Set) or isinstance(answers, Set | Mapping):
         raise TypeError("rows and answers must be sequences, in the same order.")
+    if library(answers) and len(getattr(answers, "shape", ())) == 2:
+        raise TypeError("answers is a table. Pass the column that holds the answers.")
     listed = _as_list(rows)
     if any(isinstance(row, bool | np.bool_) for row in listed):
         raise TypeError("rows must be the rows' names, not a mask.")
@@ -141,6 +143,19 @@ def read_answers(
                 f"Row {brief(plain_name(row))} is given two different answers at once."
             )
     return positions, labels, answered
+
+
+def refuse_respellings(before: Labels, after: Labels) -> None:
+    """Refuse a new class that is blank, or is another class but for letter case and spaces."""
+    old = before.tolist()
+    kept = ["", *(name for name in after.tolist() if name in old)]
+    spellings = {name.strip().casefold(): name for name in kept if isinstance(name, str)}
+    for name in (x for x in after.tolist() if isinstance(x, str) and x not in old):
+        if (other := spellings.setdefault(name.strip().casefold(), name)) != name:
+            raise ValueError(
+                f"The answer {brief(name)} differs from {brief(other)} only in letter case or "
+                "spaces. Spell them alike; or, if both are classes, name them in Review's classes."
+            )
 
 
 def as_annotator(name: Any) -> Any:

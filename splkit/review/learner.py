@@ -1,12 +1,12 @@
 """The half of a review that labels change: from votes and answers to each row's true class.
 
-1. The members are fitted to the votes, and the label model judges each row's leading label.
+1. The members are fitted to what the votes agree on, and each row's leading label is audited.
 2. The other votes are added, by what is learnt of each annotator.
 3. The final answers correct that belief on the rows that were not checked.
 4. The members are fitted again, to the corrected belief, and weighed.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from splkit._estimator.numerics import softmax
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Matrix, Vector
 from splkit.data.labels import Votes, groups_per_class
-from splkit.ensemble.annotators import consensus
+from splkit.ensemble.annotators import Ballots, by_agreement, consensus
 from splkit.ensemble.audit import audit
 from splkit.ensemble.label_model import LabelModel, Prior, fit_label_model
 from splkit.ensemble.weights import weighted_sum
@@ -51,8 +51,9 @@ class Beliefs(NamedTuple):
 
 
 class _Judged(NamedTuple):
-    targets: Targets
+    inputs: tuple[Any, ...]
     lead: Indexes
+    agreed: Matrix
     proba: Matrix
 
 
@@ -81,11 +82,11 @@ class Learner:
             # Rows that were asked for are hard on purpose, and may well be predicted no better
             # than by chance. So only the labels that came with the data can raise that warning.
             is_first = len(votes.rows) == len(standing.given.rows) and not is_final.any()
-            _, lead, judged = self._judge(targets, outside, is_first, team)
             has_vote = np.bincount(votes.rows, minlength=len(final)) > 0
             voted, places = np.flatnonzero(has_vote), np.flatnonzero(has_vote[rows])
             ballots, known = votes._replace(rows=np.cumsum(has_vote)[votes.rows] - 1), final[voted]
-            belief = consensus(judged[places], lead[places], ballots, known)
+            _, lead, agreed, judged = self._judge(targets, ballots, places, outside, is_first, team)
+            belief = consensus(judged[places], lead[places], agreed, ballots, known)
             shares[places] = corrected(
                 belief, lead[places], known, targets.groups[places], self.prepared.features, voted
             )
@@ -136,11 +137,24 @@ class Learner:
         return targets._replace(weights=1 / np.bincount(copies)[copies])
 
     def _judge(
-        self, targets: Targets, outside: OutsideScores | None, is_first: bool, team: Team
+        self,
+        targets: Targets,
+        ballots: Ballots,
+        places: Indexes,
+        outside: OutsideScores | None,
+        is_first: bool,
+        team: Team,
     ) -> _Judged:
-        """Audit each row's leading label. Checking a label leaves this step as it was."""
-        if self._judged and all(map(np.array_equal, self._judged.targets, targets)):
+        """Audit each row's leading label. Checking a label leaves this step as it was.
+
+        The rows of the ``ballots`` are at ``places`` among the targets.
+        """
+        inputs = (*targets, *ballots)
+        if self._judged and all(map(np.array_equal, self._judged.inputs, inputs)):
             return self._judged
+        shares = targets.shares.copy()
+        shares[places] = agreed = by_agreement(ballots, shares.shape[1])
+        targets = targets._replace(shares=shares)
         scores = [member.fit(targets, team).held_out for member in self.prepared.members]
         usual = [share * _AUDIT_WEIGHT for share in self.prepared.trust]
         if outside is not None:
@@ -159,7 +173,7 @@ class Learner:
         wrong = found.mislabel_proba * others / (others + _HALF_SUPPORT)
         proba = softmax(logits) * wrong[:, None]
         proba[rows, lead] = 1 - wrong
-        self._judged = _Judged(targets, lead, proba)
+        self._judged = _Judged(inputs, lead, agreed, proba)
         return self._judged
 
 

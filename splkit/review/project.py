@@ -9,16 +9,23 @@ from splkit._estimator import parameters
 from splkit._estimator.inputs import library
 from splkit._estimator.labels import UNLABELLED, check_class_count
 from splkit._estimator.sparse import Features
-from splkit._estimator.stored import SHARE, Below, Document, Shape, require, stored
+from splkit._estimator.stored import SHARE, Below, Shape, require, stored
 from splkit._jit.threads import Team
 from splkit._typing import Indexes, Matrix
 from splkit.data.cells import read_cell
 from splkit.data.groups import group_codes
 from splkit.data.labels import require_plain_marker
-from splkit.data.tables import Table, read_table
+from splkit.data.tables import Table, read_table, require_labels_apart
 from splkit.data.transformer import Transformer, fit_transformer
 from splkit.members.outside import OutsideScores, outside_scores
-from splkit.review.inputs import aligned, as_annotator, first_ledger, read_answers, take_columns
+from splkit.review.inputs import (
+    aligned,
+    as_annotator,
+    first_ledger,
+    read_answers,
+    refuse_respellings,
+    take_columns,
+)
 from splkit.review.learner import Beliefs, Learner
 from splkit.review.ledger import Ledger
 from splkit.review.members import prepare, without_features
@@ -30,7 +37,7 @@ _BYTES_PER_ROW, _BYTES_PER_SCORE = 6000, 160
 
 @stored("review")
 @dataclass(frozen=True)
-class Project(Document):
+class Project:
     """The rows, the ledger of their labels, and the caller's settings."""
 
     ledger: Ledger
@@ -75,6 +82,7 @@ class Project(Document):
         table = None if X is None else read_table(X)
         if table is not None:
             table, y, groups = take_columns(table, y, groups)
+            require_labels_apart(table, y)
         source = X if X is not None else y if library(y) else pred_probs
         index = source.index if library(source) == "pandas" else None
         named = {"y": y, "groups": groups, "pred_probs": pred_probs}
@@ -110,6 +118,7 @@ class Project(Document):
         """Check the arguments of ``tell``, and return the project with those answers."""
         entries = read_answers(rows, answers, self.names, self.unlabeled)
         ledger = self.ledger.told(*entries, as_annotator(annotator))
+        refuse_respellings(self.ledger.standing.classes, ledger.standing.classes)
         if self.doubts_minus_one:
             require_plain_marker(ledger.names, "answers")
         return replace(self, ledger=ledger)

@@ -8,6 +8,7 @@ import numpy as np
 from splkit._estimator import parameters
 from splkit._estimator.calls import public_call
 from splkit._estimator.messages import brief, shorten
+from splkit._estimator.stored import stored_as
 from splkit._typing import Indexes, Labels, Matrix, Vector
 from splkit.review import estimates, reports
 from splkit.review.choosing import next_rows
@@ -23,6 +24,7 @@ from splkit.self_paced.issues import worst_first
 _SUMMARY_ROWS, _HISTORY_STEPS = 5, 10
 
 
+@stored_as(Project)
 class Review:
     """Find which labels to check and which rows to label next, and learn from each answer.
 
@@ -248,7 +250,7 @@ class Review:
         project = self._project
         model = ReviewClassifier(unlabeled=project.unlabeled, n_jobs=project.n_jobs)
         with np.errstate(under="ignore"):
-            return model.take_over(project, *self._believe())
+            return model._take_over(project, *self._believe())
 
     def history(self) -> Any:
         """Return a table of both estimates as they stood after up to eleven numbers of answers."""

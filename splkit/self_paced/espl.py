@@ -73,8 +73,8 @@ class ESPLClassifier(SelfPaced):
         Settings of the default SVM, on the scaled features. None chooses them.
     scaling : {"robust", "standard"} or None, default "robust"
         "standard" gives each column mean 0 and variance 1. "robust" leaves wild values out of
-        those, and compresses the tails. Sparse input with over 512 columns is only divided, and
-        only if a few columns would drown the rest.
+        those, and compresses the tails. Sparse input with over about 800 columns keeps its zeros:
+        its columns are only divided, to bring their values to like sizes.
     n_stages : int, default 5
         The number of stages after the first, which weighs all rows alike.
     pace : {"shared", "per_class"}, default "shared"

@@ -338,7 +338,7 @@ class ManifoldClassifier(FittedManifold):
         self.noise_rate_ = min(float(np.average(wrong, weights=weights)), 1.0)
         return scores
 
-        # Predicting
+    # Predicting
 
     def _scores(self, X: Any) -> tuple[Matrix, float]:
         """Return the scores of new rows, and the slope that makes them logits."""

@@ -85,3 +85,13 @@ def test_copies_of_one_annotator_do_not_hide_their_errors():
     review = Review(X, np.tile(flip_labels(truth, 0.2)[:, None], 3))
     assert np.mean(review.labels == truth) > 0.95
     assert review.noise_rate.value == pytest.approx(0.2, abs=0.05)
+
+
+def test_a_rule_that_labels_every_row_does_not_outvote_better_people():
+    X, truth, votes = crowd([0.1, 0.25, 0.4], 1500)
+    votes[np.random.default_rng(0).random(votes.shape) < 0.4] = -1
+    rule = np.where(X[:, 0] > np.quantile(X[:, 0], 0.6), 0, np.where(X[:, 3] > 0, 1, 2))
+    review = Review(X, np.c_[votes, rule], unlabeled=-1)
+    assert review.annotators["accuracy"][3] == pytest.approx(np.mean(rule == truth), abs=0.12)
+    two_against = (votes[:, 0] >= 0) & (votes[:, 0] == votes[:, 1]) & (votes[:, 0] != rule)
+    assert np.mean((review.labels == votes[:, 0])[two_against]) > 0.95

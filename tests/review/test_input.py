@@ -213,3 +213,23 @@ def test_progress_is_shown_only_when_asked_for(capsys):
     assert not capsys.readouterr().out
     Review(*blobs(40), verbose=True)
     assert "kernel features" in capsys.readouterr().out
+
+
+def test_what_a_spreadsheet_does_to_answers_is_named_and_nothing_is_recorded():
+    frame, _ = pets()
+    review, rows = Review(frame, "kind"), frame.index[:2]
+    for answers in (["Dog", "cat"], ["dog ", "cat"], [" ", "cat"], ["fox", "Fox"]):
+        with pytest.raises(ValueError, match="only in letter case or spaces"):
+            review.tell(rows, answers)
+    with pytest.raises(TypeError, match="answers is a table"):
+        review.tell(rows, frame.loc[rows, ["kind"]])
+    assert not len(review.answers)
+    review.tell(rows[:1], ["Fox"])
+    review.tell(rows[:1], ["fox"])  # A correction leaves only one spelling.
+    assert review.classes.tolist() == ["cat", "dog", "fox"]
+
+
+def test_labels_that_are_still_a_column_of_x_are_refused():
+    frame, _ = pets()
+    with pytest.raises(ValueError, match="X holds the labels"):
+        Review(frame, frame["kind"])
