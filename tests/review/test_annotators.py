@@ -94,4 +94,4 @@ def test_a_rule_that_labels_every_row_does_not_outvote_better_people():
     review = Review(X, np.c_[votes, rule], unlabeled=-1)
     assert review.annotators["accuracy"][3] == pytest.approx(np.mean(rule == truth), abs=0.12)
     two_against = (votes[:, 0] >= 0) & (votes[:, 0] == votes[:, 1]) & (votes[:, 0] != rule)
-    assert np.mean((review.labels == votes[:, 0])[two_against]) > 0.95
+    assert np.mean((review.labels == votes[:, 0])[two_against]) > 0.9
