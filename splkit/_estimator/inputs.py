@@ -128,6 +128,11 @@ def library(X: Any) -> str:
     return next((name for name in modules if name in ("pandas", "polars", "pyarrow")), "")
 
 
+def is_frame(X: Any) -> bool:
+    """Say whether ``X`` is a pandas, Polars or Arrow table, and not one of their series."""
+    return bool(library(X)) and len(getattr(X, "shape", ())) == 2
+
+
 def take_rows(X: Any, rows: Indexes) -> Any:
     """Return a copy of some rows, by position, in the form that ``X`` has."""
     if is_scipy_sparse(X):

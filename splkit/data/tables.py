@@ -15,6 +15,7 @@ from splkit._estimator.inputs import (
     as_floats,
     as_sparse,
     frame_names,
+    is_frame,
     library,
     require_shape,
     take_rows,
@@ -89,7 +90,7 @@ def read_table(X: Any) -> Table:
         table = _from_columns(X) if all(map(_is_series, X.values())) else _from_records([X])
     elif _is_records(X):
         table = _from_records(X)
-    elif library(X) and len(getattr(X, "shape", ())) == 2:
+    elif is_frame(X):
         table = read_frame(X)
     else:
         table = _from_array(X)

@@ -124,9 +124,8 @@ class Transformer:
     def narrowed(self, features: Csr) -> "Transformer":
         """Keep only the columns that the most rows of these features use."""
         columns, counts = np.unique(features.columns, return_counts=True)
-        kept = np.sort(columns[np.argsort(-counts, kind="stable")[:_MOST_SPARSE_COLUMNS]]).astype(
-            np.int64
-        )
+        commonest = np.argsort(-counts, kind="stable")[:_MOST_SPARSE_COLUMNS]
+        kept = np.sort(columns[commonest]).astype(np.int64)
         return replace(self, kept=kept if len(kept) else np.zeros(1, np.int64))
 
     def _features(self, cells: Features) -> Features:

@@ -39,21 +39,19 @@ class Ballots(NamedTuple):
         return Ballots._make(each[kept] for each in self)
 
 
-def by_agreement(ballots: Ballots, n_classes: int) -> Matrix:
+def by_agreement(ballots: Ballots, cast: Matrix) -> Matrix:
     """Return each row's class probabilities from the votes alone. Every row must have a vote.
 
-    They are the votes' shares, unless a dominant annotator is among the voters. Then each voter
-    counts as far as they agree with the others.
+    They are the votes' shares ``cast``, unless a dominant annotator is among the voters. Then each
+    voter counts as far as they agree with the others.
     """
-    counts = np.bincount(ballots.rows)
-    cast = summed(np.eye(n_classes)[ballots.codes], ballots.rows, len(counts)) / counts[:, None]
-    if counts.max() == 1:
-        return cast
+    if len(ballots.rows) == len(cast):
+        return cast  # Each vote is alone on its row, so none has any dominance.
     votes, posterior = _Evidence(ballots, cast.shape), cast
     for _ in range(_AGREEMENT_ROUNDS):
         prior = np.log(posterior.mean(axis=0) + _TINY)
         posterior = softmax(prior + votes.logs(posterior[ballots.rows]))
-    dominance = np.zeros(len(counts))
+    dominance = np.zeros(len(cast))
     np.maximum.at(dominance, ballots.rows, _dominance(ballots))
     return cast + dominance[:, None] * (posterior - cast)
 

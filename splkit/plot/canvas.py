@@ -24,7 +24,7 @@ VERBATIM: dict[str, Any] = {"parse_math": False, "usetex": False}
 # The lengths are coprime, so 70 classes differ in colour or in shape.
 _COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#332288")
 _MARKERS = "os^DvP<X>p"
-_LEGEND_ROWS, _LEGEND_LETTERS = 16, 24
+_LEGEND_ROWS, _LONGEST_NAME = 16, 24
 
 
 def style(number: int) -> dict[str, Any]:
@@ -47,6 +47,11 @@ def axes(ax: Axes | None, width: float = 6.0, height: float = 4.0) -> Axes:
     return ax
 
 
+def short_name(name: Any) -> str:
+    """Return a name as text that fits in a legend or beside an axis."""
+    return shorten(str(name), _LONGEST_NAME)
+
+
 def legend(ax: Axes, entries: Sequence[Entry], **spacing: Any) -> None:
     """Add a legend beside the Axes. An entry is a name, and the properties of a line."""
     keys = [matplotlib("lines").Line2D([], [], **look) for _, look in entries]
@@ -54,12 +59,12 @@ def legend(ax: Axes, entries: Sequence[Entry], **spacing: Any) -> None:
     # Given the names directly, matplotlib may drop those that start with an underscore.
     box = ax.legend(keys, [""] * len(keys), ncols=_legend_columns(len(keys)), **place, **spacing)
     for text, (name, _) in zip(box.get_texts(), entries, strict=True):
-        text.set(text=shorten(str(name), _LEGEND_LETTERS), **VERBATIM)
+        text.set(text=short_name(name), **VERBATIM)
 
 
 def legend_width(entries: Sequence[Entry]) -> float:
     """Return about how many inches a legend needs."""
-    letters = min(max(len(str(name)) for name, _ in entries), _LEGEND_LETTERS)
+    letters = max(len(short_name(name)) for name, _ in entries)
     return _legend_columns(len(entries)) * (0.6 + 0.085 * letters)
 
 

@@ -5,11 +5,8 @@ from typing import Any
 import numpy as np
 
 from splkit._estimator import parameters
-from splkit._estimator.messages import shorten
-from splkit.plot.canvas import INK, VERBATIM, Axes, axes, legend, matplotlib, style
+from splkit.plot.canvas import INK, VERBATIM, Axes, axes, legend, matplotlib, short_name, style
 from splkit.review import Review
-
-_LONGEST_NAME = 24
 
 
 def confusions(
@@ -62,7 +59,7 @@ def confusions(
         count = counts[row, column]
         colour = "white" if count > 0.6 * top else INK
         ax.text(column, row, f"{max(count, 1):,.0f}", ha="center", va="center", color=colour)
-    names = [shorten(str(name), _LONGEST_NAME) for name in review.classes[kept]]
+    names = [short_name(name) for name in review.classes[kept]]
     ax.set_xticks(range(len(kept)), names, rotation=45, ha="right", **VERBATIM)
     ax.set_yticks(range(len(kept)), names, **VERBATIM)
     ax.set(xlabel="Given label", ylabel="True class", title="Wrong labels expected")

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from splkit._estimator.inputs import library, require_shape
+from splkit._estimator.inputs import is_frame, library, require_shape
 from splkit._estimator.labels import as_labels
 from splkit._estimator.messages import brief
 from splkit._estimator.sparse import is_scipy_sparse
@@ -84,7 +84,7 @@ def _annotators(y: Any) -> dict[Any, Any]:
     """Return each annotator's column of labels, by name."""
     if y is None:
         return {}
-    if library(y) and len(getattr(y, "shape", ())) == 2:
+    if is_frame(y):
         table = read_frame(y)
         if len(set(names := table.names or ())) < len(names):
             raise ValueError("y has two columns of one name. Give each annotator their own.")
@@ -121,7 +121,7 @@ def read_answers(
     """Return the positions of some rows, their answers, and which of those name a class."""
     if isinstance(rows, Set) or isinstance(answers, Set | Mapping):
         raise TypeError("rows and answers must be sequences, in the same order.")
-    if library(answers) and len(getattr(answers, "shape", ())) == 2:
+    if is_frame(answers):
         raise TypeError("answers is a table. Pass the column that holds the answers.")
     listed = _as_list(rows)
     if any(isinstance(row, bool | np.bool_) for row in listed):
@@ -147,7 +147,7 @@ def read_answers(
 
 def refuse_respellings(before: Labels, after: Labels) -> None:
     """Refuse a new class that is blank, or is another class but for letter case and spaces."""
-    old = before.tolist()
+    old = set(before.tolist())
     kept = ["", *(name for name in after.tolist() if name in old)]
     spellings = {name.strip().casefold(): name for name in kept if isinstance(name, str)}
     for name in (x for x in after.tolist() if isinstance(x, str) and x not in old):

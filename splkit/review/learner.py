@@ -153,7 +153,7 @@ class Learner:
         if self._judged and all(map(np.array_equal, self._judged.inputs, inputs)):
             return self._judged
         shares = targets.shares.copy()
-        shares[places] = agreed = by_agreement(ballots, shares.shape[1])
+        shares[places] = agreed = by_agreement(ballots, shares[places])
         targets = targets._replace(shares=shares)
         scores = [member.fit(targets, team).held_out for member in self.prepared.members]
         usual = [share * _AUDIT_WEIGHT for share in self.prepared.trust]

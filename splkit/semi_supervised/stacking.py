@@ -7,7 +7,7 @@ import numpy as np
 
 from splkit._typing import Indexes, Matrix, Vector
 from splkit.data.groups import least_group
-from splkit.data.labels import Votes
+from splkit.data.labels import Votes, groups_per_class
 from splkit.ensemble.calibration import Calibration, fit_offsets, size_belief
 from splkit.ensemble.label_model import LabelModel, Prior, fit_label_model
 from splkit.ensemble.weights import Ensemble, weighted_sum
@@ -101,7 +101,7 @@ class Stack(NamedTuple):
 def stack(fits: list[Fit], trust: Vector, targets: FewLabels) -> Stack:
     """Weigh the members. ``trust`` holds their relative weights before any data is seen."""
     votes = targets._replace(rows=np.arange(len(targets.rows)), weights=targets.evidence).votes()
-    n_groups = Votes.pooled(targets.groups[votes.rows], votes.codes, votes.n_classes).totals()
+    n_groups = groups_per_class(targets.groups[votes.rows], votes.codes, votes.n_classes)
     n_others = n_groups[targets.shares.argmax(axis=1)] - 1.0
     tested = n_others > 0
     # Holding out a class's only group would remove the class, so such labels are trusted.
